@@ -1,0 +1,1 @@
+//! Downloads, checks and unpacks a runtime's files.

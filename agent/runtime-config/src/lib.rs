@@ -1,0 +1,1 @@
+//! Works out edits to the configuration of container runtimes and shims.

@@ -1,0 +1,1 @@
+//! Turns sandbox runtimes on and off on its own node.

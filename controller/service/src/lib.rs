@@ -1,0 +1,1 @@
+//! What both daemons need: logs, signals, metrics, watches and Events.

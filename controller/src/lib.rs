@@ -1,0 +1,1 @@
+//! Picks nodes for a rollout and aggregates what agents report.
