@@ -1,0 +1,33 @@
+//! The host's files, as the caller shows them to this crate.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+/// Reads the host's files by absolute host path. Links are followed.
+pub trait Files {
+    /// The file's bytes, or `None` if it is missing.
+    fn read(&self, path: &Path) -> io::Result<Option<Vec<u8>>>;
+    /// The directory's entries sorted by name, or none if it is missing.
+    fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DirEntry {
+    pub name: String,
+    pub is_dir: bool,
+}
+
+/// Resolves `.` and `..` without looking at the disk, as Go's `filepath.Clean` does.
+pub(crate) fn clean(path: &Path) -> PathBuf {
+    let mut cleaned = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if cleaned.file_name().is_some() || cleaned.has_root() => {
+                cleaned.pop();
+            }
+            other => cleaned.push(other),
+        }
+    }
+    cleaned
+}
