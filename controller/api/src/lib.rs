@@ -1,1 +1,31 @@
-//! The types of the sandbar.dev API.
+//! The `sandbar.dev/v1alpha1` API: its three kinds, and the names that both halves agree on.
+//!
+//! Doc comments on the types become the CRDs' descriptions and the API reference.
+
+pub mod conditions;
+mod config_version;
+mod extension;
+mod frozen;
+pub mod keys;
+mod node;
+mod node_status;
+mod pool;
+pub mod reasons;
+pub mod text;
+
+pub use config_version::{NO_VERSION, short_hash};
+pub use extension::*;
+pub use frozen::*;
+pub use node::*;
+pub use node_status::*;
+pub use pool::*;
+
+/// No tool may take an object that nobody has looked at for a finished one.
+const fn never_observed() -> i64 {
+    -1
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+const fn is_false(value: &bool) -> bool {
+    !*value
+}

@@ -1,0 +1,150 @@
+//! The hash that names what shapes a host.
+//!
+//! A changed hash rolls every node, so its input is spelled out here and not taken from the types. A field
+//! added later must be left out of the input while it is unset.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+use toml_edit::TableLike;
+
+use crate::frozen::parse_config;
+use crate::{FrozenExtension, Handler, Install};
+
+/// The `configVersion` of a node with nothing installed.
+pub const NO_VERSION: &str = "none";
+
+pub(crate) fn of(extensions: &[FrozenExtension]) -> String {
+    let mut shapes: Vec<String> = extensions.iter().map(|extension| extension_shape(extension).to_string()).collect();
+    shapes.sort();
+    short_hash(&shapes.join("\n"), 10)
+}
+
+/// The first `digits` hex digits of the text's SHA-256.
+pub fn short_hash(text: &str, digits: usize) -> String {
+    let mut hex = String::new();
+    for byte in ring::digest::digest(&ring::digest::SHA256, text.as_bytes()).as_ref() {
+        let _ = write!(hex, "{byte:02x}");
+    }
+    hex.truncate(digits);
+    hex
+}
+
+// Only arrays are built, since the order of a JSON object's keys depends on a crate feature.
+fn extension_shape(extension: &FrozenExtension) -> Value {
+    let handlers: BTreeMap<_, _> = extension.handlers.iter().map(|it| (&it.name, handler_shape(it))).collect();
+    let needs = &extension.requires;
+    json!([
+        extension.runtime,
+        install_shape(&extension.install),
+        [needs.devices, needs.kernel_modules, needs.cpu_flags],
+        handlers.values().collect::<Vec<_>>(),
+    ])
+}
+
+fn install_shape(install: &Install) -> Value {
+    let sources: Vec<Value> =
+        install.sources().iter().map(|it| json!([it.content_digest(), it.file, it.arch, it.os_version])).collect();
+    match install {
+        Install { archive: Some(_), .. } => json!(["archive", sources]),
+        Install { sysext: Some(_), .. } => json!(["sysext", sources]),
+        Install { rpm_ostree: Some(method), .. } => {
+            let mut packages = method.packages.clone();
+            packages.sort();
+            json!(["rpmOstree", sources, packages])
+        }
+        _ => json!(["preinstalled"]),
+    }
+}
+
+fn handler_shape(handler: &Handler) -> Value {
+    // By meaning, so that a comment or a line ending rolls nothing.
+    let config = handler.config.as_deref().and_then(|config| parse_config(config).ok());
+    let config = config.filter(|config| !config.is_empty()).map(|config| table_shape(config.as_table()));
+    let Handler { name, shim, type_, base_config, pod_annotations, snapshotter, verify, config: _ } = handler;
+    json!([name, shim, type_, base_config, config, pod_annotations, snapshotter, verify])
+}
+
+fn table_shape(table: &dyn TableLike) -> Value {
+    let entries: BTreeMap<_, _> =
+        table.iter().filter_map(|(key, item)| Some((key, value_shape(&item.clone().into_value().ok()?)))).collect();
+    json!(["table", entries.into_iter().collect::<Vec<_>>()])
+}
+
+fn value_shape(value: &toml_edit::Value) -> Value {
+    use toml_edit::Value as Toml;
+    match value {
+        Toml::String(text) => json!(text.value().replace("\r\n", "\n")),
+        Toml::Integer(number) => json!(number.value()),
+        Toml::Boolean(flag) => json!(flag.value()),
+        Toml::Float(number) => json!(["float", number.value().to_bits()]),
+        Toml::Datetime(time) => json!(["time", time.value().to_string()]),
+        Toml::Array(items) => json!(["array", items.iter().map(value_shape).collect::<Vec<_>>()]),
+        Toml::InlineTable(table) => table_shape(table),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{SandboxExtensionSpec, Target};
+
+    fn gvisor() -> Value {
+        json!({
+            "runtime": "GVisor",
+            "install": {"archive": {"sources": [{"url": "https://example.com/a.tar", "digest": "sha256:ab"}]}},
+            "handlers": [{"name": "runsc", "config": "[runsc_config]\nplatform = \"systrap\"\ndebug = \"true\"\n"}],
+        })
+    }
+
+    fn kata() -> Value {
+        json!({
+            "runtime": "Kata",
+            "install": {"rpmOstree": {"packages": ["kata-containers"], "sources": [{"image": "x/y@sha256:cd"}]}},
+            "handlers": [{"name": "kata", "config": "[hypervisor.qemu]\nratio = 1.0\nlist = [1, true]\n"}],
+        })
+    }
+
+    fn version(extensions: &[(&str, Value)]) -> String {
+        let freeze = |(name, spec): &(&str, Value)| {
+            serde_json::from_value::<SandboxExtensionSpec>(spec.clone()).unwrap().freeze(name).unwrap()
+        };
+        Target::new(extensions.iter().map(freeze).collect()).config_version
+    }
+
+    fn edited(pointer: &str, key: &str, value: Value) -> String {
+        let mut spec = gvisor();
+        spec.pointer_mut(pointer).unwrap()[key] = value;
+        version(&[("gvisor", spec)])
+    }
+
+    /// If this fails, upgrading sandbar would roll every node. Mend the code, not the values.
+    #[test]
+    fn released_versions_never_change() {
+        assert_eq!(version(&[]), "none");
+        assert_eq!(version(&[("gvisor", gvisor())]), "61874a0449");
+        assert_eq!(version(&[("kata", kata())]), "c50e75db5a");
+    }
+
+    #[test]
+    fn names_order_locations_and_spelling_do_not_count() {
+        let plain = version(&[("gvisor", gvisor())]);
+        assert_eq!(version(&[("a", gvisor()), ("b", kata())]), version(&[("d", gvisor()), ("c", kata())]));
+        assert_eq!(edited("", "version", json!("2")), plain);
+        assert_eq!(edited("/install/archive/sources/0", "url", json!("file:///mirror.tar")), plain);
+        assert_eq!(edited("/handlers/0", "shim", json!("containerd-shim-runsc-v1")), plain);
+        let resaved = "\u{feff}# note\r\nrunsc_config = { debug = 'true', platform = 'systrap' }\r\n";
+        assert_eq!(edited("/handlers/0", "config", json!(resaved)), plain);
+    }
+
+    #[test]
+    fn what_shapes_the_host_counts() {
+        let plain = version(&[("gvisor", gvisor())]);
+        assert_ne!(edited("/install/archive/sources/0", "digest", json!("sha256:ac")), plain);
+        assert_ne!(edited("/handlers/0", "config", json!("[runsc_config]\nplatform = \"kvm\"")), plain);
+        assert_ne!(edited("/handlers/0", "name", json!("gvisor")), plain);
+        assert_ne!(edited("", "requires", json!({"kernelModules": ["tun"]})), plain);
+    }
+}

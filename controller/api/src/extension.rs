@@ -1,0 +1,190 @@
+//! `SandboxExtension`: what to install.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::conditions::Condition;
+
+/// A sandbox runtime: where its files come from and which handlers it offers.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "sandbar.dev", version = "v1alpha1", kind = "SandboxExtension", status = "SandboxExtensionStatus")]
+#[kube(shortname = "sbe", category = "sandbar", derive = "PartialEq")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SandboxExtensionSpec {
+    /// Gives the defaults, the host checks and the config format.
+    pub runtime: Runtime,
+    /// The release's name, for people. Changing it alone changes no node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// How the files get to a node. Set exactly one method.
+    pub install: Install,
+    /// What a node needs, added to the runtime's own needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requires: Option<Requires>,
+    /// The handlers to register with the container runtime.
+    pub handlers: Vec<Handler>,
+}
+
+/// A kind of sandbox runtime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Runtime {
+    Kata,
+    GVisor,
+    Custom,
+}
+
+/// An install method.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Install {
+    /// Unpack tar archives or OCI images into sandbar's own directory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archive: Option<Sources>,
+    /// Merge a system extension with systemd-sysext: one disk image, or archives of its tree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sysext: Option<Sources>,
+    /// Layer packages with rpm-ostree. This takes a reboot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rpm_ostree: Option<RpmOstree>,
+    /// The files are in the node's image already: only register and verify.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preinstalled: Option<Preinstalled>,
+}
+
+impl Install {
+    /// The sources of whichever method is set.
+    pub fn sources(&self) -> &[Source] {
+        let files = self.archive.as_ref().or(self.sysext.as_ref()).map(|method| &method.sources);
+        files.or(self.rpm_ostree.as_ref().map(|method| &method.sources)).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Files to download.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Sources {
+    /// All that match a node are layered in order. A node that none matches fails.
+    pub sources: Vec<Source>,
+}
+
+/// Packages to layer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RpmOstree {
+    /// Package names. With `sources`, also list each dependency that the base image lacks.
+    pub packages: Vec<String>,
+    /// An extensions image or archive that holds the RPMs. Without it the host's repositories are used.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Source>,
+}
+
+/// Has no settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Preinstalled {}
+
+/// One download. Set `url` and `digest`, or `image`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Source {
+    /// An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip, zstd, xz or bzip2),
+    /// a single program, or a sysext image. A `file` path is on the node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// `sha256:` or `sha512:` and the hex digest of what `url` serves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// Store the download as one program of this name. Defaults to the end of `url` when it serves a program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// An OCI image by digest, as `repository@sha256:...`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// Only for nodes of this architecture, as in `kubernetes.io/arch`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arch: Option<String>,
+    /// Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in os-release) starts with this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub os_version: Option<String>,
+}
+
+impl Source {
+    /// What pins the content, whatever its location.
+    pub fn content_digest(&self) -> String {
+        let of_image = self.image.as_deref().and_then(|image| image.rsplit_once('@')).map(|(_, digest)| digest);
+        self.digest.as_deref().or(of_image).unwrap_or_default().to_ascii_lowercase()
+    }
+}
+
+/// What a node needs. A node that lacks any of it is ineligible and stays untouched.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Requires {
+    /// Device files that must open, such as `/dev/kvm`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<String>,
+    /// Kernel modules, which are loaded now and at each boot.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kernel_modules: Vec<String>,
+    /// Flags in `/proc/cpuinfo`. `a|b` asks for either.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cpu_flags: Vec<String>,
+    /// Set to false to leave out the runtime's own needs.
+    #[serde(default = "yes")]
+    pub defaults: bool,
+}
+
+const fn yes() -> bool {
+    true
+}
+
+/// A handler that a RuntimeClass can name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Handler {
+    /// The handler's identity, across versions and extensions.
+    pub name: String,
+    /// The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`.
+    /// For Kata the agent finds it from the handler's name and the release's layout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shim: Option<String>,
+    /// containerd's `runtime_type`. Defaults from the runtime, or from the shim's name.
+    #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
+    pub type_: Option<String>,
+    /// A shipped config file to start from: a path inside the payload, or an absolute one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_config: Option<String>,
+    /// TOML to lay over `baseConfig`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config: Option<String>,
+    /// Patterns of pod annotations to pass to the shim. Defaults to `io.katacontainers.*` for Kata.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_annotations: Option<Vec<String>>,
+    /// A containerd snapshotter for this handler. It must exist on the node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshotter: Option<String>,
+    /// `Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime.
+    #[serde(default)]
+    pub verify: Verification,
+}
+
+/// How far a handler is proven.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Verification {
+    Handler,
+    #[default]
+    Sandbox,
+}
+
+/// Whether the extension can be used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SandboxExtensionStatus {
+    /// The generation that this status, and that of every pool with this extension, describes.
+    #[serde(default = "crate::never_observed")]
+    pub observed_generation: i64,
+    /// `Ready`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}

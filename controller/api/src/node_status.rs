@@ -1,0 +1,188 @@
+//! `SandboxNode`'s status: where one node stands. Only its agent writes it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::conditions::{Condition, Time};
+use crate::{Disruption, Verification};
+
+/// Most pods that `status.next.blockedBy` names.
+pub const BLOCKED_BY_LIMIT: usize = 10;
+
+/// The agent's report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SandboxNodeStatus {
+    /// The generation that this report answers.
+    #[serde(default = "crate::never_observed")]
+    pub observed_generation: i64,
+    /// The report in one word. Absent until the agent first reports.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    /// The version that the node has, and the one that it is moving to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_version: Option<ConfigVersions>,
+    /// Present whenever the agent needs a grant: for `spec.next`, a costlier step or a repair.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<NextStatus>,
+    /// The last grant that was carried out in full.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished: Option<Finished>,
+    /// A grant whose slot the agent gave back, to wait for someone else's reboot. It disrupts nothing under it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub released_grant: Option<i64>,
+    /// The last change that failed. It stays after the rollback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_failure: Option<Failure>,
+    /// Facts about the host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostFacts>,
+    /// The handlers that work on this node.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub handlers: Vec<HandlerStatus>,
+    /// `Available`, `Progressing`, `Degraded`, `MetadataApplied`, `Updated`, and one for each step of a change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+impl Default for SandboxNodeStatus {
+    fn default() -> Self {
+        Self {
+            observed_generation: crate::never_observed(),
+            phase: None,
+            config_version: None,
+            next: None,
+            finished: None,
+            released_grant: None,
+            last_failure: None,
+            host: None,
+            handlers: Vec::new(),
+            conditions: Vec::new(),
+        }
+    }
+}
+
+/// A node's report in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    Disabled,
+    Enabling,
+    Enabled,
+    Disabling,
+    Ineligible,
+    Failed,
+}
+
+/// Versions of a node's configuration. `none` means that nothing is installed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ConfigVersions {
+    /// The last version that was verified. It moves last. Absent if the agent cannot tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub current: Option<String>,
+    /// The version that the agent accepted. It moves together with `UpdatePrepared=True`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub desired: Option<String>,
+}
+
+/// The agent's request for a grant.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NextStatus {
+    /// The version that the request is for.
+    pub config_version: String,
+    /// Only `Prepared` nodes are picked.
+    pub state: NextState,
+    /// What applying it will cost.
+    #[serde(default)]
+    pub disruption: Disruption,
+    /// The host matches already, so it is adopted with no slot.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub already_applied: bool,
+    /// Why, in one word.
+    pub reason: String,
+    /// Why, for people.
+    pub message: String,
+    /// Pods in the way, as `namespace/name`, at most 10.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocked_by: Vec<String>,
+}
+
+/// How far a node is with preparing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum NextState {
+    Preparing,
+    Prepared,
+    Blocked,
+    Ineligible,
+    Failed,
+}
+
+/// A grant that was carried out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Finished {
+    /// The grant's id.
+    pub grant: i64,
+    /// When. `soak` counts from here.
+    pub at: Time,
+}
+
+/// A change that failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    /// The grant that the change ran under.
+    pub grant: i64,
+    /// The version that failed.
+    pub config_version: String,
+    /// The step that failed.
+    pub step: String,
+    /// When.
+    pub at: Time,
+    /// The cause, in one word.
+    pub reason: String,
+    /// The cause, for people.
+    pub message: String,
+    /// The end of the container runtime's or the shim's journal, with secrets masked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_tail: Option<String>,
+}
+
+/// Facts about a host.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HostFacts {
+    /// The operating system's name.
+    pub os: String,
+    /// What a source's `osVersion` is matched against.
+    pub os_version: String,
+    /// The kernel's release.
+    pub kernel: String,
+    /// As in `kubernetes.io/arch`.
+    pub architecture: String,
+    /// The kubelet's container runtime and its version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container_runtime: Option<String>,
+    /// The container runtime's config file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runtime_config: Option<String>,
+    /// Whether `/dev/kvm` opens.
+    pub kvm: bool,
+}
+
+/// A handler that works.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HandlerStatus {
+    /// The handler's name.
+    pub name: String,
+    /// `Sandbox` if a probe pod ran in it; `Handler` if the container runtime only lists it.
+    pub verified: Verification,
+    /// The kernel release that the probe pod saw.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guest_kernel: Option<String>,
+    /// Why no probe pod has run yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
