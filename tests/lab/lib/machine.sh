@@ -18,22 +18,22 @@ run_machine() {
 }
 
 plug_in() {
-  local name=$1 netns=$NETNS.$1 address
+  local name=$1 own=$NETNS.$1 address
   address=$(node_address "$name")
-  ip netns add "$netns"
+  ip netns add "$own"
   # The hardware address is fixed, so that neighbours need not notice a reboot.
   ip -netns "$NETNS" -batch - <<END
-link add $name type veth peer name eth0 address 02:77:00:00:00:0${name#node} netns $netns
+link add $name type veth peer name eth0 address 02:77:00:00:00:0${name#node} netns $own
 link set $name master br0 up
 route replace $(pod_subnet "$name") via $address
 END
-  ip -netns "$netns" -batch - <<END
+  ip -netns "$own" -batch - <<END
 link set lo up
 address add $address/24 dev eth0
 link set eth0 up
 route add 10.0.0.0/8 via $CONTROL_PLANE
 END
-  nsenter --net="/run/netns/$netns" tee /proc/sys/net/ipv4/ip_forward <<<1 >/dev/null
+  nsenter --net="/run/netns/$own" tee /proc/sys/net/ipv4/ip_forward <<<1 >/dev/null
 }
 
 unplug() {

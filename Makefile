@@ -1,0 +1,64 @@
+CARGO ?= cargo
+PROFILE ?= release
+IMAGE ?= localhost/sandbar:dev
+ARCHIVE ?= target/image/sandbar.tar
+
+LAB := tests/lab/lab
+BINARIES := sandbar-agent sandbar-controller
+BUILT = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+SCRIPTS = $(shell grep -rlIE '^\#(!.*\b(ba)?sh$$| shellcheck shell=)' .ci agent controller manifests tests)
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+MAKEFLAGS += --no-print-directory
+.DEFAULT_GOAL := help
+.PHONY: help image pack push demo test lint setup test-build
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+image: ## Build target/image/sandbar.tar, with no container engine (PROFILE=dev builds sooner)
+	$(CARGO) build --locked --workspace --profile $(PROFILE) $(BINARIES:%=--bin %)
+	@$(MAKE) pack
+
+# Packs the binaries as they were last built.
+pack:
+	@mkdir -p $(dir $(ARCHIVE))
+	@root=$$(mktemp -d); trap 'rm -rf "$$root"' EXIT; \
+	for binary in $(BINARIES); do strip -o "$$root/$$binary" "$(BUILT)/$$binary"; done; \
+	.ci/pack-image "$$root" $(IMAGE) $(ARCHIVE)
+	@echo "$(ARCHIVE) holds $(IMAGE)"
+
+push: ## Build the image and push it with skopeo: make push IMAGE=registry.example/sandbar:0.1.0
+	@[[ $(IMAGE) != localhost/* ]] || { echo "Say where to: make push IMAGE=registry.example/sandbar:0.1.0" >&2; exit 1; }
+	@command -v skopeo >/dev/null || { echo "Install skopeo, or use make image, docker load and docker push" >&2; exit 1; }
+	@$(MAKE) image
+	skopeo copy $(SKOPEO_FLAGS) oci-archive:$(ARCHIVE) docker://$(IMAGE)
+
+demo: ## Show sandbar at work on a local three-node cluster (needs root; KEEP=1 leaves it running)
+	@$(LAB) check
+	@$(LAB) setup nodes & setup=$$!; $(MAKE) image PROFILE=dev; wait $$setup
+	@KEEP=$(KEEP) SANDBAR_IMAGE=$(abspath $(ARCHIVE)) tests/demo
+
+test: ## Install what is missing, then run the lints and all tests (needs root)
+	@$(LAB) check
+	@$(LAB) setup & setup=$$!; $(MAKE) test-build; wait $$setup
+	@$(MAKE) lint
+	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(CARGO) test --locked --workspace --no-fail-fast
+
+# Building the tests builds the binaries too, so the image needs no build of its own.
+test-build:
+	$(CARGO) build --locked --workspace --bins --tests
+	@$(LAB) setup api
+	@$(MAKE) pack PROFILE=dev
+
+lint: ## Run rustfmt, shellcheck, actionlint, helm lint and Clippy
+	@$(LAB) setup tools
+	$(CARGO) fmt --all --check
+	shellcheck --external-sources $(SCRIPTS)
+	$(if $(wildcard .github/workflows/*),$(LAB) tool actionlint)
+	$(LAB) tool helm lint --quiet --strict manifests/chart
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+
+setup: ## Fetch and build what the lab and the lints need
+	$(LAB) setup
