@@ -1,0 +1,99 @@
+//! Serves `/metrics`, `/healthz` and `/readyz`.
+
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{future, io};
+
+use http::header::{CONTENT_TYPE, HeaderValue};
+use http::{Request, Response, StatusCode};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+
+use crate::Health;
+
+const CONNECTION_LIMIT: Duration = Duration::from_secs(10);
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub(crate) async fn serve(address: SocketAddr, metrics: Registry, health: Health) -> io::Result<SocketAddr> {
+    let listener = listen(address).await?;
+    let bound = listener.local_addr()?;
+    let shared = Arc::new((metrics, health));
+    tokio::spawn(async move {
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                // Out of file descriptors, most likely. Open connections end by themselves.
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            let shared = Arc::clone(&shared);
+            let service = service_fn(move |request: Request<Incoming>| {
+                future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &shared.0, &shared.1)))
+            });
+            let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+            tokio::spawn(tokio::time::timeout(CONNECTION_LIMIT, connection));
+        }
+    });
+    Ok(bound)
+}
+
+/// "Any address" includes IPv6 where there is any, because the kubelet probes an IPv6-only pod there.
+async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    if address.ip() == Ipv4Addr::UNSPECIFIED
+        && std::fs::read("/proc/sys/net/ipv6/bindv6only").is_ok_and(|only| only.starts_with(b"0"))
+        && let Ok(both) = TcpListener::bind((Ipv6Addr::UNSPECIFIED, address.port())).await
+    {
+        return Ok(both);
+    }
+    TcpListener::bind(address).await
+}
+
+fn answer(path: &str, metrics: &Registry, health: &Health) -> Response<String> {
+    let verdict = |check: Result<(), String>| match check {
+        Ok(()) => (StatusCode::OK, "text/plain", "ok\n".to_owned()),
+        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, "text/plain", why + "\n"),
+    };
+    let (status, content_type, body) = match path {
+        "/healthz" => verdict(health.alive()),
+        "/readyz" => verdict(health.ready()),
+        "/metrics" => {
+            let mut text = String::new();
+            let status = encode(&mut text, metrics).map_or(StatusCode::INTERNAL_SERVER_ERROR, |()| StatusCode::OK);
+            (status, OPEN_METRICS, text)
+        }
+        _ => (StatusCode::NOT_FOUND, "text/plain", "try /metrics, /healthz or /readyz\n".to_owned()),
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+#[cfg(test)]
+mod tests {
+    use prometheus_client::metrics::counter::Counter;
+
+    use super::*;
+
+    #[test]
+    fn each_path_has_its_answer() {
+        let (mut metrics, health) = (Registry::default(), Health::default());
+        metrics.register("things", "Things", Counter::<u64>::default());
+        health.set_unready("no list yet");
+        for (path, status, text) in [
+            ("/healthz", 200, "ok"),
+            ("/readyz", 503, "no list yet"),
+            ("/metrics", 200, "things_total 0"),
+            ("/", 404, ""),
+        ] {
+            let response = answer(path, &metrics, &health);
+            assert!(response.status() == status && response.body().contains(text), "{path}: {response:?}");
+        }
+    }
+}
