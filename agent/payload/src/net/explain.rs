@@ -1,0 +1,72 @@
+//! Network failures in words that do not vary from one try to the next, and never quote a URL.
+
+use std::io::{self, ErrorKind};
+
+use rustls::CertificateError;
+use ureq::http::StatusCode;
+
+use crate::error::{Error, printable};
+
+const SILENT: &str = "the server stopped answering; check the server, the firewall and the proxy settings";
+
+pub fn request(error: ureq::Error) -> Error {
+    Error::download(match error {
+        ureq::Error::Timeout(_) => SILENT.to_owned(),
+        ureq::Error::HostNotFound => "the host name is unknown; check the name and DNS".to_owned(),
+        ureq::Error::Rustls(error) => tls(&error),
+        ureq::Error::ConnectProxyFailed(cause) => {
+            format!("the proxy refused the connection ({}); check the proxy settings", printable(&cause))
+        }
+        ureq::Error::Io(error) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(error) => tls(error),
+            None if error.kind() == ErrorKind::TimedOut => SILENT.to_owned(),
+            None if is_hang_up(&error) => {
+                "the connection was closed before any answer; check the server and the proxy settings".to_owned()
+            }
+            None => format!("cannot connect: {error}; check the address, DNS and the proxy settings"),
+        },
+        _ => "no valid HTTP answer came; check the URL and the proxy settings".to_owned(),
+    })
+}
+
+fn is_hang_up(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)
+}
+
+pub fn body(error: io::Error) -> Error {
+    Error::download(match ureq::Error::from(error) {
+        ureq::Error::Timeout(_) => SILENT,
+        _ => "the download was cut off; check the server and the network",
+    })
+}
+
+pub fn status(status: StatusCode) -> Error {
+    let remedy = match status.as_u16() {
+        404 | 410 => "check the address, and that it is still published",
+        401 | 403 => "check the credentials, and that they may read it",
+        407 => "put the proxy's user and password in its URL",
+        429 => "wait, or use a mirror",
+        _ => "check the server",
+    };
+    Error::download(format!("the server answered {status}; {remedy}"))
+}
+
+fn tls(error: &rustls::Error) -> String {
+    let rustls::Error::InvalidCertificate(error) = error else {
+        return "the TLS handshake failed; check that the server speaks TLS 1.2 or later on that port".to_owned();
+    };
+    let fault = match error {
+        CertificateError::UnknownIssuer | CertificateError::BadSignature => {
+            "is signed by an unknown authority; add that authority to the CA bundle"
+        }
+        CertificateError::Expired
+        | CertificateError::ExpiredContext { .. }
+        | CertificateError::NotValidYet
+        | CertificateError::NotValidYetContext { .. } => "has expired or is not valid yet; check it and the clock",
+        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
+            "is for another name; use a name that it lists as a subject alternative name"
+        }
+        _ => "is not acceptable; it must be a server certificate, not a CA's own, signed by a CA in the CA bundle",
+    };
+    format!("the server's certificate {fault}")
+}
