@@ -1,0 +1,149 @@
+//! HTTP, TLS and proxies.
+
+use std::fs;
+use std::io::Write;
+use std::thread;
+use std::time::Duration;
+
+use rustls::{ServerConnection, Stream};
+use sandbar_payload::{Limits, Network, Shape, digest_of, fetch_text};
+
+use crate::fixtures::{Host, assert_fails, file, gzip, sha256, tar, url_source};
+use crate::server::{Authority, Head, Server, redirect, reply};
+
+fn archive() -> Vec<u8> {
+    gzip(&tar(&[file("a", "x")]))
+}
+
+#[test]
+fn redirects_are_followed_and_the_password_stays_with_its_origin() {
+    let storage = Server::plain(|_| reply("200 OK", &archive()));
+    let location = storage.url("/blob?signature=1");
+    let front = Server::plain(move |head| redirect(if head.target() == "/v1/a" { "b" } else { &location }));
+    let host = Host::new(Shape::Tree);
+    host.stage(&[url_source(&format!("http://user:p%40ss@{}/v1/a", front.address), &archive())]).unwrap();
+    assert_eq!(host.listing(), ["a=x"]);
+    let second = &front.seen()[1];
+    assert_eq!((second.target(), second.header("authorization")), ("/v1/b", Some("Basic dXNlcjpwQHNz")));
+    assert_eq!(storage.seen()[0].header("authorization"), None);
+}
+
+#[test]
+fn failures_name_the_source_without_secrets_and_do_not_vary() {
+    let host = Host::new(Shape::Tree);
+    for (answer, reason, text) in [
+        (reply("404 Gone Fishing", b""), "DownloadFailed", "404 Not Found"),
+        (reply("200 OK", &[1; 900])[..500].to_vec(), "DownloadFailed", "cut off"),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n".to_vec(), "DownloadFailed", "cut off"),
+        (Vec::new(), "DownloadFailed", "closed before any answer"),
+        (b"SSH-2.0\r\n\r\n".to_vec(), "DownloadFailed", "no valid HTTP answer"),
+        (redirect("/again"), "DownloadFailed", "more than 10 times"),
+        (redirect("file:///payload"), "DownloadFailed", "no valid HTTP address"),
+        (reply("200 OK", b"<html>"), "DigestMismatch", "correct the digest"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9999999999\r\n\r\n".to_vec(), "ArchiveTooLarge", "limit of 4 GiB"),
+    ] {
+        let server = Server::plain(move |_| answer.clone());
+        let source = [url_source(&format!("http://user:secret@{}/a.tgz?token=secret", server.address), &archive())];
+        let message = assert_fails(host.stage(&source), reason, text);
+        assert!(message.starts_with(&server.url("/a.tgz: ")) && !message.contains("secret"), "{message}");
+        assert_eq!(host.stage(&source).unwrap_err().message, message);
+    }
+}
+
+#[test]
+fn an_endless_body_meets_the_limit() {
+    let server = Server::raw(None, |_, connection| {
+        connection.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        while connection.write_all(&[1; 4096]).is_ok() {}
+    });
+    let mut host = Host::new(Shape::Tree);
+    host.limits.download_bytes = 1 << 20;
+    assert_fails(host.stage(&[url_source(&server.url("/"), b"")]), "ArchiveTooLarge", "limit of 1 MiB");
+    assert_fails(fetch_text(&server.url("/"), &host.network), "ArchiveTooLarge", "limit of 1 MiB");
+}
+
+#[test]
+fn a_silent_server_is_given_up() {
+    let mut host = Host::new(Shape::Tree);
+    host.limits.stall = Duration::from_millis(200);
+    for sent in [0, 70] {
+        let server = Server::raw(None, move |_, connection| {
+            connection.write_all(&reply("200 OK", &archive())[..sent]).unwrap();
+            // Returns when the client hangs up.
+            drop(connection.read(&mut [0]));
+        });
+        assert_fails(host.stage(&[url_source(&server.url("/"), &archive())]), "DownloadFailed", "stopped answering");
+    }
+}
+
+#[test]
+fn a_steady_download_may_outlast_the_stall_limit() {
+    let server = Server::raw(None, |_, connection| {
+        for byte in reply("200 OK", &[1; 100]) {
+            connection.write_all(&[byte]).unwrap();
+            thread::sleep(Duration::from_millis(25));
+        }
+    });
+    let limits = Limits { stall: Duration::from_secs(2), ..Limits::default() };
+    assert_eq!(digest_of(&server.url("/"), &Network::default(), limits), Ok(sha256(&[1; 100])));
+}
+
+#[test]
+fn a_private_ca_is_trusted_only_through_the_bundle() {
+    let authority = Authority::new();
+    let server = Server::tls(&authority, |_| reply("200 OK", "\u{feff}text".as_bytes()));
+    let url = format!("https://{}/", server.address);
+    let host = Host::new(Shape::Tree);
+    let bundle = host.root.path().join("ca.pem");
+    let network = Network { ca_bundles: vec![bundle.clone()], ..Network::default() };
+    assert_fails(fetch_text(&url, &network), "DownloadFailed", "unknown authority");
+    fs::write(&bundle, "not a certificate").unwrap();
+    assert_fails(fetch_text(&url, &network), "DownloadFailed", "holds no PEM certificate");
+    let pem = fs::read_to_string(authority.bundle()).unwrap();
+    fs::write(&bundle, format!("\u{feff}# ours\n{pem}").replace('\n', "\r\n  ")).unwrap();
+    assert_eq!(fetch_text(&url, &network).unwrap(), "text");
+}
+
+#[test]
+fn only_pinned_content_may_leave_tls() {
+    let authority = Authority::new();
+    let storage = Server::plain(|_| reply("200 OK", &archive()));
+    let location = storage.url("/");
+    let front = Server::tls(&authority, move |_| redirect(&location));
+    let url = format!("https://{}/", front.address);
+    let mut host = Host::new(Shape::Tree);
+    host.network.ca_bundles.push(authority.bundle());
+    host.stage(&[url_source(&url, &archive())]).unwrap();
+    assert_fails(digest_of(&url, &host.network, host.limits), "DownloadFailed", "from https to http");
+}
+
+#[test]
+fn a_proxy_forwards_http_and_tunnels_https() {
+    let authority = Authority::new();
+    let config = authority.config.clone();
+    // It answers for the origin itself, so files.test is never looked up.
+    let proxy = Server::raw(None, move |head, connection| {
+        if !head.0.starts_with("CONNECT") {
+            return connection.write_all(&redirect("https://files.test/b")).unwrap();
+        }
+        connection.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        let (mut session, mut socket) = (ServerConnection::new(config.clone()).unwrap(), connection);
+        let mut tunnel = Stream::new(&mut session, &mut socket);
+        assert_eq!(Head::read(&mut tunnel).unwrap().header("proxy-authorization"), None);
+        tunnel.write_all(&reply("200 OK", &archive())).unwrap();
+    });
+    let mut host = Host::new(Shape::Tree);
+    host.network.ca_bundles.push(authority.bundle());
+    host.network.proxy.http = Some(format!("user:p%40ss@{}", proxy.address));
+    host.network.proxy.https = Some(format!("http://user:p%40ss@{}/", proxy.address));
+    let source = [url_source("http://files.test/a?b", &archive())];
+    host.stage(&source).unwrap();
+    let seen = proxy.seen();
+    assert_eq!(seen.iter().map(Head::target).collect::<Vec<_>>(), ["http://files.test/a?b", "files.test:443"]);
+    assert_eq!(seen[0].header("host"), Some("files.test"));
+    assert!(seen.iter().all(|head| head.header("proxy-authorization") == Some("Basic dXNlcjpwQHNz")));
+
+    host.network.proxy.http = Some(format!("socks5://user:secret@{}", proxy.address));
+    assert!(!assert_fails(host.stage(&source), "DownloadFailed", "is not usable").contains("secret"));
+    assert!(!format!("{:?}", host.network).contains("secret@"));
+}
