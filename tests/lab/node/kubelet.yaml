@@ -4,6 +4,8 @@ authentication: {x509: {clientCAFile: /etc/kubernetes/ca.crt}}
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: @CGROUP_DRIVER@
 resolvConf: ""
+# Nothing answers there, but without an address every pod draws a warning.
+clusterDNS: [10.96.0.10]
 makeIPTablesUtilChains: false
 
 # The kernel is not this node's own: take it as it is.

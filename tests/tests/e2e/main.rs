@@ -1,0 +1,3 @@
+//! sandbar on real nodes: systemd, kubelet, containerd and gVisor. One module a topic.
+
+mod lab;
