@@ -12,7 +12,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 MAKEFLAGS += --no-print-directory
 .DEFAULT_GOAL := help
-.PHONY: help image pack push demo test lint setup test-build
+.PHONY: help image pack push demo test lint setup test-build generate
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -62,3 +62,7 @@ lint: ## Run rustfmt, shellcheck, actionlint, helm lint and Clippy
 
 setup: ## Fetch and build what the lab and the lints need
 	$(LAB) setup
+
+generate: ## Remake the CRDs, manifests/install.yaml and docs/api.md from the types and the chart
+	$(CARGO) run --locked --quiet --package sandbar-schema
+	manifests/render >manifests/install.yaml

@@ -1,0 +1,173 @@
+//! What the API server refuses in a SandboxExtension.
+
+use anyhow::Result;
+
+use crate::tree::{Schema, matches, not_empty, pattern, rule};
+
+const NO_PARENT: &str = r"!self.matches(r'(^|/)\.\.(/|$)')";
+const ONE_LINE: &str = r"[^\x00-\x1f\x7f]+";
+
+pub fn add(root: &mut Schema) -> Result<()> {
+    pattern(root, "spec.version", ONE_LINE, "write the version on one line, or leave it out")?;
+    install(root)?;
+    requires(root)?;
+    handlers(root)
+}
+
+fn install(root: &mut Schema) -> Result<()> {
+    rule(
+        root,
+        "spec.install",
+        "[has(self.archive), has(self.sysext), has(self.rpmOstree), has(self.preinstalled)].exists_one(set, set)",
+        "set exactly one of archive, sysext, rpmOstree and preinstalled (written `preinstalled: {}`)",
+    )?;
+    for method in ["archive", "sysext"] {
+        not_empty(root, &format!("spec.install.{method}.sources"), "add a source: a url with its digest, or an image")?;
+    }
+    for method in ["archive", "sysext", "rpmOstree"] {
+        source(root, &format!("spec.install.{method}.sources[]"))?;
+    }
+    not_empty(root, "spec.install.rpmOstree.packages", "name a package, such as kata-containers")?;
+    pattern(
+        root,
+        "spec.install.rpmOstree.packages[]",
+        "[A-Za-z0-9_][A-Za-z0-9._+:~^-]*",
+        "give one package's name, such as kata-containers, with no option, path or space",
+    )
+}
+
+fn source(root: &mut Schema, path: &str) -> Result<()> {
+    rule(root, path, "has(self.url) != has(self.image)", "set either url or image")?;
+    rule(
+        root,
+        path,
+        "!has(self.url) || has(self.digest)",
+        "a url needs a digest: add `digest: sha256:` and what sha256sum prints for the file",
+    )?;
+    rule(
+        root,
+        path,
+        "!has(self.image) || !(has(self.digest) || has(self.file))",
+        "digest and file go with url only; remove them, and pin the image as repository@sha256:...",
+    )?;
+
+    let url = &format!("{path}.url");
+    pattern(
+        root,
+        url,
+        r"(https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*",
+        "start the url with https://, http:// or file:/// and write a space as %20",
+    )?;
+    rule(
+        root,
+        url,
+        "!self.matches('^[a-z]+://[^/]*@')",
+        "remove the user name and password, which every node could read; for a private source use an image and the \
+         chart's agent.pullSecrets",
+    )?;
+    rule(root, url, r"!self.matches(r'(?i)(/|%2f)(\.|%2e){2}(/|%2f|$)')", "write the url without `..`")?;
+
+    pattern(
+        root,
+        &format!("{path}.digest"),
+        "sha256:[0-9a-fA-F]{64}|sha512:[0-9a-fA-F]{128}",
+        "write sha256: and 64 hex digits, or sha512: and 128",
+    )?;
+    pattern(
+        root,
+        &format!("{path}.image"),
+        r"[A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9._:-]+)*@sha256:[0-9a-f]{64}",
+        "pin the image by digest, as registry/repository@sha256: and 64 hex digits, with no scheme or password",
+    )?;
+    rule(root, &format!("{path}.image"), NO_PARENT, "write the image without `..`")?;
+    pattern(
+        root,
+        &format!("{path}.file"),
+        "[A-Za-z0-9_][A-Za-z0-9._+-]*",
+        "give a plain file name, such as runsc, with no directory",
+    )?;
+    pattern(
+        root,
+        &format!("{path}.arch"),
+        "amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386",
+        "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le",
+    )?;
+    pattern(
+        root,
+        &format!("{path}.osVersion"),
+        ONE_LINE,
+        "give the start of an OS version, such as \"9.6\", or leave it out",
+    )
+}
+
+fn requires(root: &mut Schema) -> Result<()> {
+    rule(
+        root,
+        "spec.requires.devices[]",
+        &format!("{} && {NO_PARENT}", matches("self", "/dev(/[A-Za-z0-9_.:+-]+)+")),
+        "give a path under /dev, such as /dev/kvm, without `..`",
+    )?;
+    pattern(
+        root,
+        "spec.requires.kernelModules[]",
+        "[A-Za-z0-9_][A-Za-z0-9_-]*",
+        "give one module's name, such as vhost_vsock, with no option or path",
+    )?;
+    pattern(
+        root,
+        "spec.requires.cpuFlags[]",
+        r"[a-z0-9_]+(\|[a-z0-9_]+)*",
+        "give one flag as /proc/cpuinfo writes it, or alternatives such as vmx|svm",
+    )
+}
+
+fn handlers(root: &mut Schema) -> Result<()> {
+    not_empty(root, "spec.handlers", "add a handler, such as `- name: runsc` or `- name: kata-qemu-runtime-rs`")?;
+    rule(
+        root,
+        "spec.handlers",
+        "self.all(a, self.exists_one(b, a.name == b.name))",
+        "two handlers have the same name; rename or remove one",
+    )?;
+    rule(
+        root,
+        "spec",
+        "self.runtime != 'Custom' || self.handlers.all(handler, has(handler.shim))",
+        "a Custom runtime has no default shim; set shim on each handler",
+    )?
+    .field_path = Some(".handlers".to_owned());
+
+    pattern(
+        root,
+        "spec.handlers[].name",
+        "[a-z0-9]([-a-z0-9]*[a-z0-9])?",
+        "use lower-case letters, digits and inner dashes, as a RuntimeClass's handler must",
+    )?;
+    rule(root, "spec.handlers[].name", "self != 'runc'", "runc runs the node's ordinary pods; choose another name")?;
+    for field in ["shim", "baseConfig"] {
+        rule(
+            root,
+            &format!("spec.handlers[].{field}"),
+            &format!("{} && !self.endsWith('/') && {NO_PARENT}", matches("self", ONE_LINE)),
+            "give a file's path, inside the payload or absolute, on one line and without `..`",
+        )?;
+    }
+    pattern(
+        root,
+        "spec.handlers[].type",
+        r"[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)+",
+        "give a containerd runtime_type, such as io.containerd.kata.v2, or leave it out",
+    )?;
+    pattern(
+        root,
+        "spec.handlers[].podAnnotations[]",
+        r"[A-Za-z0-9*?._/\[\]^-]+",
+        "give an annotation's key or a pattern, such as io.katacontainers.*",
+    )?;
+    pattern(
+        root,
+        "spec.handlers[].snapshotter",
+        "[A-Za-z0-9][A-Za-z0-9._-]*",
+        "give a snapshotter's name, such as devmapper, or leave it out",
+    )
+}

@@ -1,0 +1,551 @@
+# Made by `make generate` from controller/api.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: sandbar
+  name: sandboxextensions.sandbar.dev
+spec:
+  group: sandbar.dev
+  names:
+    categories:
+    - sandbar
+    kind: SandboxExtension
+    plural: sandboxextensions
+    shortNames:
+    - sbe
+    singular: sandboxextension
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.runtime
+      name: Runtime
+      type: string
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "A sandbox runtime: where its files come from and which handlers it offers."
+        properties:
+          spec:
+            description: "A sandbox runtime: where its files come from and which handlers it offers."
+            properties:
+              handlers:
+                description: The handlers to register with the container runtime.
+                items:
+                  description: A handler that a RuntimeClass can name.
+                  properties:
+                    baseConfig:
+                      description: "A shipped config file to start from: a path inside the payload, or an absolute one."
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a file's path, inside the payload or absolute, on one line and without `..`
+                        rule: >-
+                          self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    config:
+                      description: TOML to lay over `baseConfig`.
+                      maxLength: 65536
+                      type: string
+                    name:
+                      description: The handler's identity, across versions and extensions.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          use lower-case letters, digits and inner dashes, as a RuntimeClass's handler
+                          must
+                        rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                      - message: runc runs the node's ordinary pods; choose another name
+                        rule: self != 'runc'
+                    podAnnotations:
+                      description: >-
+                        Patterns of pod annotations to pass to the shim. Defaults to
+                        `io.katacontainers.*` for Kata.
+                      items:
+                        maxLength: 317
+                        type: string
+                        x-kubernetes-validations:
+                        - message: give an annotation's key or a pattern, such as io.katacontainers.*
+                          rule: self.matches(r'^([A-Za-z0-9*?._/\[\]^-]+)$')
+                      maxItems: 64
+                      type: array
+                    shim:
+                      description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a file's path, inside the payload or absolute, on one line and without `..`
+                        rule: >-
+                          self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    snapshotter:
+                      description: A containerd snapshotter for this handler. It must exist on the node.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a snapshotter's name, such as devmapper, or leave it out
+                        rule: self.matches(r'^([A-Za-z0-9][A-Za-z0-9._-]*)$')
+                    type:
+                      description: containerd's `runtime_type`. Defaults from the runtime, or from the shim's name.
+                      maxLength: 512
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a containerd runtime_type, such as io.containerd.kata.v2, or leave it out
+                        rule: self.matches(r'^([A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)+)$')
+                    verify:
+                      default: Sandbox
+                      description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                      enum:
+                      - Handler
+                      - Sandbox
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-validations:
+                - message: "add a handler, such as `- name: runsc` or `- name: kata-qemu-runtime-rs`"
+                  rule: size(self) > 0
+                - message: two handlers have the same name; rename or remove one
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+              install:
+                description: How the files get to a node. Set exactly one method.
+                properties:
+                  archive:
+                    description: Unpack tar archives or OCI images into sandbar's own directory.
+                    properties:
+                      sources:
+                        description: All that match a node are layered in order. A node that none matches fails.
+                        items:
+                          description: One download. Set `url` and `digest`, or `image`.
+                          properties:
+                            arch:
+                              description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le"
+                                rule: self.matches(r'^(amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386)$')
+                            digest:
+                              description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write sha256: and 64 hex digits, or sha512: and 128"
+                                rule: self.matches(r'^(sha256:[0-9a-fA-F]{64}|sha512:[0-9a-fA-F]{128})$')
+                            file:
+                              description: >-
+                                Store the download as one program of this name. Defaults to the end of `url`
+                                when it serves a program.
+                              maxLength: 255
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give a plain file name, such as runsc, with no directory
+                                rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9._+-]*)$')
+                            image:
+                              description: An OCI image by digest, as `repository@sha256:...`.
+                              maxLength: 1024
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "pin the image by digest, as registry/repository@sha256: and 64 hex digits, with no scheme or password"
+                                rule: >-
+                                  self.matches(r'^([A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9._:-]+)*@sha256:[0-9a-f]{64})$')
+                              - message: write the image without `..`
+                                rule: "!self.matches(r'(^|/)\\.\\.(/|$)')"
+                            osVersion:
+                              description: >-
+                                Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                os-release) starts with this.
+                              maxLength: 128
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give the start of an OS version, such as "9.6", or leave it out
+                                rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            url:
+                              description: >-
+                                An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                node.
+                              maxLength: 4096
+                              type: string
+                              x-kubernetes-validations:
+                              - message: start the url with https://, http:// or file:/// and write a space as %20
+                                rule: >-
+                                  self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                              - message: >-
+                                  remove the user name and password, which every node could read; for a private
+                                  source use an image and the chart's agent.pullSecrets
+                                rule: "!self.matches('^[a-z]+://[^/]*@')"
+                              - message: write the url without `..`
+                                rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either url or image
+                            rule: has(self.url) != has(self.image)
+                          - message: "a url needs a digest: add `digest: sha256:` and what sha256sum prints for the file"
+                            rule: "!has(self.url) || has(self.digest)"
+                          - message: >-
+                              digest and file go with url only; remove them, and pin the image as
+                              repository@sha256:...
+                            rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-validations:
+                        - message: "add a source: a url with its digest, or an image"
+                          rule: size(self) > 0
+                    required:
+                    - sources
+                    type: object
+                  preinstalled:
+                    description: "The files are in the node's image already: only register and verify."
+                    type: object
+                  rpmOstree:
+                    description: Layer packages with rpm-ostree. This takes a reboot.
+                    properties:
+                      packages:
+                        description: >-
+                          Package names. With `sources`, also list each dependency that the base image
+                          lacks.
+                        items:
+                          maxLength: 255
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give one package's name, such as kata-containers, with no option, path or space
+                            rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9._+:~^-]*)$')
+                        maxItems: 128
+                        type: array
+                        x-kubernetes-validations:
+                        - message: name a package, such as kata-containers
+                          rule: size(self) > 0
+                      sources:
+                        description: >-
+                          An extensions image or archive that holds the RPMs. Without it the host's
+                          repositories are used.
+                        items:
+                          description: One download. Set `url` and `digest`, or `image`.
+                          properties:
+                            arch:
+                              description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le"
+                                rule: self.matches(r'^(amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386)$')
+                            digest:
+                              description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write sha256: and 64 hex digits, or sha512: and 128"
+                                rule: self.matches(r'^(sha256:[0-9a-fA-F]{64}|sha512:[0-9a-fA-F]{128})$')
+                            file:
+                              description: >-
+                                Store the download as one program of this name. Defaults to the end of `url`
+                                when it serves a program.
+                              maxLength: 255
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give a plain file name, such as runsc, with no directory
+                                rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9._+-]*)$')
+                            image:
+                              description: An OCI image by digest, as `repository@sha256:...`.
+                              maxLength: 1024
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "pin the image by digest, as registry/repository@sha256: and 64 hex digits, with no scheme or password"
+                                rule: >-
+                                  self.matches(r'^([A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9._:-]+)*@sha256:[0-9a-f]{64})$')
+                              - message: write the image without `..`
+                                rule: "!self.matches(r'(^|/)\\.\\.(/|$)')"
+                            osVersion:
+                              description: >-
+                                Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                os-release) starts with this.
+                              maxLength: 128
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give the start of an OS version, such as "9.6", or leave it out
+                                rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            url:
+                              description: >-
+                                An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                node.
+                              maxLength: 4096
+                              type: string
+                              x-kubernetes-validations:
+                              - message: start the url with https://, http:// or file:/// and write a space as %20
+                                rule: >-
+                                  self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                              - message: >-
+                                  remove the user name and password, which every node could read; for a private
+                                  source use an image and the chart's agent.pullSecrets
+                                rule: "!self.matches('^[a-z]+://[^/]*@')"
+                              - message: write the url without `..`
+                                rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either url or image
+                            rule: has(self.url) != has(self.image)
+                          - message: "a url needs a digest: add `digest: sha256:` and what sha256sum prints for the file"
+                            rule: "!has(self.url) || has(self.digest)"
+                          - message: >-
+                              digest and file go with url only; remove them, and pin the image as
+                              repository@sha256:...
+                            rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                        maxItems: 32
+                        type: array
+                    required:
+                    - packages
+                    type: object
+                  sysext:
+                    description: "Merge a system extension with systemd-sysext: one disk image, or archives of its tree."
+                    properties:
+                      sources:
+                        description: All that match a node are layered in order. A node that none matches fails.
+                        items:
+                          description: One download. Set `url` and `digest`, or `image`.
+                          properties:
+                            arch:
+                              description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le"
+                                rule: self.matches(r'^(amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386)$')
+                            digest:
+                              description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write sha256: and 64 hex digits, or sha512: and 128"
+                                rule: self.matches(r'^(sha256:[0-9a-fA-F]{64}|sha512:[0-9a-fA-F]{128})$')
+                            file:
+                              description: >-
+                                Store the download as one program of this name. Defaults to the end of `url`
+                                when it serves a program.
+                              maxLength: 255
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give a plain file name, such as runsc, with no directory
+                                rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9._+-]*)$')
+                            image:
+                              description: An OCI image by digest, as `repository@sha256:...`.
+                              maxLength: 1024
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "pin the image by digest, as registry/repository@sha256: and 64 hex digits, with no scheme or password"
+                                rule: >-
+                                  self.matches(r'^([A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9._:-]+)*@sha256:[0-9a-f]{64})$')
+                              - message: write the image without `..`
+                                rule: "!self.matches(r'(^|/)\\.\\.(/|$)')"
+                            osVersion:
+                              description: >-
+                                Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                os-release) starts with this.
+                              maxLength: 128
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give the start of an OS version, such as "9.6", or leave it out
+                                rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            url:
+                              description: >-
+                                An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                node.
+                              maxLength: 4096
+                              type: string
+                              x-kubernetes-validations:
+                              - message: start the url with https://, http:// or file:/// and write a space as %20
+                                rule: >-
+                                  self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                              - message: >-
+                                  remove the user name and password, which every node could read; for a private
+                                  source use an image and the chart's agent.pullSecrets
+                                rule: "!self.matches('^[a-z]+://[^/]*@')"
+                              - message: write the url without `..`
+                                rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either url or image
+                            rule: has(self.url) != has(self.image)
+                          - message: "a url needs a digest: add `digest: sha256:` and what sha256sum prints for the file"
+                            rule: "!has(self.url) || has(self.digest)"
+                          - message: >-
+                              digest and file go with url only; remove them, and pin the image as
+                              repository@sha256:...
+                            rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-validations:
+                        - message: "add a source: a url with its digest, or an image"
+                          rule: size(self) > 0
+                    required:
+                    - sources
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: "set exactly one of archive, sysext, rpmOstree and preinstalled (written `preinstalled: {}`)"
+                  rule: "[has(self.archive), has(self.sysext), has(self.rpmOstree), has(self.preinstalled)].exists_one(set, set)"
+              requires:
+                description: What a node needs, added to the runtime's own needs.
+                properties:
+                  cpuFlags:
+                    description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
+                    items:
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give one flag as /proc/cpuinfo writes it, or alternatives such as vmx|svm
+                        rule: self.matches(r'^([a-z0-9_]+(\|[a-z0-9_]+)*)$')
+                    maxItems: 32
+                    type: array
+                  defaults:
+                    default: true
+                    description: Set to false to leave out the runtime's own needs.
+                    type: boolean
+                  devices:
+                    description: Device files that must open, such as `/dev/kvm`.
+                    items:
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a path under /dev, such as /dev/kvm, without `..`
+                        rule: >-
+                          self.matches(r'^(/dev(/[A-Za-z0-9_.:+-]+)+)$') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    maxItems: 32
+                    type: array
+                  kernelModules:
+                    description: Kernel modules, which are loaded now and at each boot.
+                    items:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give one module's name, such as vhost_vsock, with no option or path
+                        rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9_-]*)$')
+                    maxItems: 32
+                    type: array
+                type: object
+              runtime:
+                description: Gives the defaults, the host checks and the config format.
+                enum:
+                - Kata
+                - GVisor
+                - Custom
+                type: string
+              version:
+                description: The release's name, for people. Changing it alone changes no node.
+                maxLength: 128
+                type: string
+                x-kubernetes-validations:
+                - message: write the version on one line, or leave it out
+                  rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+            required:
+            - handlers
+            - install
+            - runtime
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .handlers
+              message: a Custom runtime has no default shim; set shim on each handler
+              rule: self.runtime != 'Custom' || self.handlers.all(handler, has(handler.shim))
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether the extension can be used.
+            properties:
+              conditions:
+                description: "`Ready`."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed. If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      maxLength: 1024
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 317
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                default: -1
+                description: >-
+                  The generation that this status, and that of every pool with this extension,
+                  describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SandboxExtension
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,1080 @@
+# Made by `make generate` from controller/api.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: sandbar
+  name: sandboxnodes.sandbar.dev
+spec:
+  group: sandbar.dev
+  names:
+    categories:
+    - sandbar
+    kind: SandboxNode
+    plural: sandboxnodes
+    shortNames:
+    - sbn
+    singular: sandboxnode
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.pool
+      name: Pool
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.desired.configVersion
+      name: Desired
+      type: string
+    - jsonPath: .status.configVersion.current
+      name: Current
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Updated")].status
+      name: Updated
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].reason
+      name: Progress
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.next.configVersion
+      name: Next
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdatePrepared")].status
+      name: UpdatePrepared
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdateExecuted")].status
+      name: UpdateExecuted
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Cordoned")].status
+      name: Cordoned
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Drained")].status
+      name: Drained
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="AppliedFilesAndOS")].status
+      name: AppliedFilesAndOS
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="RebootedNode")].status
+      name: RebootedNode
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdatePostActionComplete")].status
+      name: UpdatePostActionComplete
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Resumed")].status
+      name: Resumed
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Uncordoned")].status
+      name: Uncordoned
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdateComplete")].status
+      name: UpdateComplete
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          One node's orders and its agent's report. sandbar creates these; do not edit
+          them.
+        properties:
+          spec:
+            description: >-
+              One node's orders and its agent's report. sandbar creates these; do not edit
+              them.
+            properties:
+              desired:
+                description: >-
+                  What the node must be now. Absent until it is first picked, and absent means
+                  hands off.
+                properties:
+                  configVersion:
+                    description: A hash of what shapes the host, or `none` when disabled.
+                    maxLength: 128
+                    type: string
+                  extensions:
+                    description: The extensions, with defaults resolved.
+                    items:
+                      description: A SandboxExtension with its defaults resolved.
+                      properties:
+                        handlers:
+                          description: As in the SandboxExtension, with the defaults that do not depend on the node.
+                          items:
+                            description: A handler that a RuntimeClass can name.
+                            properties:
+                              baseConfig:
+                                description: "A shipped config file to start from: a path inside the payload, or an absolute one."
+                                maxLength: 1024
+                                type: string
+                              config:
+                                description: TOML to lay over `baseConfig`.
+                                maxLength: 65536
+                                type: string
+                              name:
+                                description: The handler's identity, across versions and extensions.
+                                maxLength: 63
+                                type: string
+                              podAnnotations:
+                                description: >-
+                                  Patterns of pod annotations to pass to the shim. Defaults to
+                                  `io.katacontainers.*` for Kata.
+                                items:
+                                  maxLength: 317
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              shim:
+                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                maxLength: 255
+                                type: string
+                              snapshotter:
+                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                maxLength: 63
+                                type: string
+                              type:
+                                description: containerd's `runtime_type`. Defaults from the runtime, or from the shim's name.
+                                maxLength: 512
+                                type: string
+                              verify:
+                                default: Sandbox
+                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                enum:
+                                - Handler
+                                - Sandbox
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 32
+                          type: array
+                        install:
+                          description: As in the SandboxExtension.
+                          properties:
+                            archive:
+                              description: Unpack tar archives or OCI images into sandbar's own directory.
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            preinstalled:
+                              description: "The files are in the node's image already: only register and verify."
+                              type: object
+                            rpmOstree:
+                              description: Layer packages with rpm-ostree. This takes a reboot.
+                              properties:
+                                packages:
+                                  description: >-
+                                    Package names. With `sources`, also list each dependency that the base image
+                                    lacks.
+                                  items:
+                                    maxLength: 255
+                                    type: string
+                                  maxItems: 128
+                                  type: array
+                                sources:
+                                  description: >-
+                                    An extensions image or archive that holds the RPMs. Without it the host's
+                                    repositories are used.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - packages
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            sysext:
+                              description: "Merge a system extension with systemd-sysext: one disk image, or archives of its tree."
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: The SandboxExtension's name.
+                          maxLength: 253
+                          type: string
+                        requires:
+                          default: {}
+                          description: The extension's needs together with its runtime's.
+                          properties:
+                            cpuFlags:
+                              description: Flags in `/proc/cpuinfo`.
+                              items:
+                                maxLength: 128
+                                type: string
+                              maxItems: 64
+                              type: array
+                            devices:
+                              description: Device files that must open.
+                              items:
+                                maxLength: 255
+                                type: string
+                              maxItems: 64
+                              type: array
+                            kernelModules:
+                              description: Kernel modules to load.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 64
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        runtime:
+                          description: As in the SandboxExtension.
+                          enum:
+                          - Kata
+                          - GVisor
+                          - Custom
+                          type: string
+                        version:
+                          description: As in the SandboxExtension.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - handlers
+                      - install
+                      - name
+                      - runtime
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 16
+                    type: array
+                  grant:
+                    description: The leave for one attempt.
+                    properties:
+                      allows:
+                        description: The most that the agent may do. For a costlier step it asks again.
+                        enum:
+                        - None
+                        - RuntimeRestart
+                        - Drain
+                        - Reboot
+                        type: string
+                      at:
+                        description: When it was given. `nodeDeadline` counts from here.
+                        format: date-time
+                        maxLength: 64
+                        type: string
+                      exempt:
+                        description: "The grant takes no slot: the host already matched, or it is new and behind a startup taint."
+                        type: boolean
+                      id:
+                        description: Grows with each grant to this node.
+                        format: int64
+                        type: integer
+                      retry:
+                        description: "`spec.retry` when it was given."
+                        maxLength: 1024
+                        type: string
+                    required:
+                    - allows
+                    - at
+                    - id
+                    type: object
+                  state:
+                    description: Whether anything is installed.
+                    enum:
+                    - Enabled
+                    - Disabled
+                    type: string
+                required:
+                - configVersion
+                - grant
+                - state
+                type: object
+              disruption:
+                default: {}
+                description: The pool's `disruption`.
+                properties:
+                  drainTimeout:
+                    default: 10m
+                    description: >-
+                      How long evictions may take. After that the node is uncordoned and fails. Pods
+                      are never forced.
+                    maxLength: 32
+                    type: string
+                  reboot:
+                    default: Automatic
+                    description: "`Automatic` drains and reboots a node. `Manual` stages the change and waits for anyone's reboot."
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
+                  runningSandboxes:
+                    default: Wait
+                    description: "What happens to pods on a handler that goes away: `Wait` until they end, or `Evict` them."
+                    enum:
+                    - Wait
+                    - Evict
+                    type: string
+                type: object
+              next:
+                description: What the node is queued for, to prepare but not to apply.
+                properties:
+                  configVersion:
+                    description: A hash of what shapes the host, or `none` when disabled.
+                    maxLength: 128
+                    type: string
+                  extensions:
+                    description: The extensions, with defaults resolved.
+                    items:
+                      description: A SandboxExtension with its defaults resolved.
+                      properties:
+                        handlers:
+                          description: As in the SandboxExtension, with the defaults that do not depend on the node.
+                          items:
+                            description: A handler that a RuntimeClass can name.
+                            properties:
+                              baseConfig:
+                                description: "A shipped config file to start from: a path inside the payload, or an absolute one."
+                                maxLength: 1024
+                                type: string
+                              config:
+                                description: TOML to lay over `baseConfig`.
+                                maxLength: 65536
+                                type: string
+                              name:
+                                description: The handler's identity, across versions and extensions.
+                                maxLength: 63
+                                type: string
+                              podAnnotations:
+                                description: >-
+                                  Patterns of pod annotations to pass to the shim. Defaults to
+                                  `io.katacontainers.*` for Kata.
+                                items:
+                                  maxLength: 317
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              shim:
+                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                maxLength: 255
+                                type: string
+                              snapshotter:
+                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                maxLength: 63
+                                type: string
+                              type:
+                                description: containerd's `runtime_type`. Defaults from the runtime, or from the shim's name.
+                                maxLength: 512
+                                type: string
+                              verify:
+                                default: Sandbox
+                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                enum:
+                                - Handler
+                                - Sandbox
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 32
+                          type: array
+                        install:
+                          description: As in the SandboxExtension.
+                          properties:
+                            archive:
+                              description: Unpack tar archives or OCI images into sandbar's own directory.
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            preinstalled:
+                              description: "The files are in the node's image already: only register and verify."
+                              type: object
+                            rpmOstree:
+                              description: Layer packages with rpm-ostree. This takes a reboot.
+                              properties:
+                                packages:
+                                  description: >-
+                                    Package names. With `sources`, also list each dependency that the base image
+                                    lacks.
+                                  items:
+                                    maxLength: 255
+                                    type: string
+                                  maxItems: 128
+                                  type: array
+                                sources:
+                                  description: >-
+                                    An extensions image or archive that holds the RPMs. Without it the host's
+                                    repositories are used.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - packages
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            sysext:
+                              description: "Merge a system extension with systemd-sysext: one disk image, or archives of its tree."
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: The SandboxExtension's name.
+                          maxLength: 253
+                          type: string
+                        requires:
+                          default: {}
+                          description: The extension's needs together with its runtime's.
+                          properties:
+                            cpuFlags:
+                              description: Flags in `/proc/cpuinfo`.
+                              items:
+                                maxLength: 128
+                                type: string
+                              maxItems: 64
+                              type: array
+                            devices:
+                              description: Device files that must open.
+                              items:
+                                maxLength: 255
+                                type: string
+                              maxItems: 64
+                              type: array
+                            kernelModules:
+                              description: Kernel modules to load.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 64
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        runtime:
+                          description: As in the SandboxExtension.
+                          enum:
+                          - Kata
+                          - GVisor
+                          - Custom
+                          type: string
+                        version:
+                          description: As in the SandboxExtension.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - handlers
+                      - install
+                      - name
+                      - runtime
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 16
+                    type: array
+                  state:
+                    description: Whether anything is installed.
+                    enum:
+                    - Enabled
+                    - Disabled
+                    type: string
+                required:
+                - configVersion
+                - state
+                type: object
+              nodeMetadata:
+                description: The pool's `nodeMetadata`.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 2048
+                      type: string
+                    description: Annotations.
+                    maxProperties: 64
+                    type: object
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                    description: Labels. The pool's own selector may not read them.
+                    maxProperties: 64
+                    type: object
+                  taints:
+                    description: Taints.
+                    items:
+                      description: A taint for Nodes.
+                      properties:
+                        effect:
+                          description: "`NoSchedule` or `PreferNoSchedule`. `NoExecute` is refused, since it would evict pods outside any budget."
+                          maxLength: 63
+                          type: string
+                        key:
+                          description: The taint's key.
+                          maxLength: 317
+                          type: string
+                        value:
+                          description: The taint's value.
+                          maxLength: 63
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+              nodeUID:
+                description: >-
+                  The Node that this is for. An agent ignores a spec made for another Node of its
+                  name.
+                maxLength: 128
+                type: string
+              pool:
+                description: The pool that the node belongs to or is leaving.
+                maxLength: 253
+                type: string
+              retry:
+                description: >-
+                  Changes when a retry is asked for. The agent then forgets its backoff and its
+                  count of repairs.
+                maxLength: 1024
+                type: string
+              runtimeClasses:
+                additionalProperties:
+                  maxLength: 253
+                  type: string
+                description: For each handler, the RuntimeClass to probe it with.
+                maxProperties: 1024
+                type: object
+              startupTaints:
+                description: The pool's `startupTaints`.
+                items:
+                  maxLength: 317
+                  type: string
+                maxItems: 16
+                type: array
+            required:
+            - nodeUID
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The agent's report.
+            properties:
+              conditions:
+                description: "`Available`, `Progressing`, `Degraded`, `MetadataApplied`, `Updated`, and one for each step of a change."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed. If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      maxLength: 1024
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 317
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              configVersion:
+                description: The version that the node has, and the one that it is moving to.
+                properties:
+                  current:
+                    description: >-
+                      The last version that was verified. It moves last. Absent if the agent cannot
+                      tell.
+                    maxLength: 128
+                    type: string
+                  desired:
+                    description: >-
+                      The version that the agent accepted. It moves together with
+                      `UpdatePrepared=True`.
+                    maxLength: 128
+                    type: string
+                type: object
+              finished:
+                description: The last grant that was carried out in full.
+                properties:
+                  at:
+                    description: When. `soak` counts from here.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                  grant:
+                    description: The grant's id.
+                    format: int64
+                    type: integer
+                required:
+                - at
+                - grant
+                type: object
+              handlers:
+                description: The handlers that work on this node.
+                items:
+                  description: A handler that works.
+                  properties:
+                    guestKernel:
+                      description: The kernel release that the probe pod saw.
+                      maxLength: 4096
+                      type: string
+                    message:
+                      description: Why no probe pod has run yet.
+                      maxLength: 4096
+                      type: string
+                    name:
+                      description: The handler's name.
+                      maxLength: 63
+                      type: string
+                    verified:
+                      description: "`Sandbox` if a probe pod ran in it; `Handler` if the container runtime only lists it."
+                      enum:
+                      - Handler
+                      - Sandbox
+                      type: string
+                  required:
+                  - name
+                  - verified
+                  type: object
+                maxItems: 512
+                type: array
+              host:
+                description: Facts about the host.
+                properties:
+                  architecture:
+                    default: ""
+                    description: As in `kubernetes.io/arch`.
+                    maxLength: 1024
+                    type: string
+                  containerRuntime:
+                    description: The kubelet's container runtime and its version.
+                    maxLength: 1024
+                    type: string
+                  kernel:
+                    default: ""
+                    description: The kernel's release.
+                    maxLength: 1024
+                    type: string
+                  kvm:
+                    default: false
+                    description: Whether `/dev/kvm` opens.
+                    type: boolean
+                  os:
+                    default: ""
+                    description: The operating system's name.
+                    maxLength: 1024
+                    type: string
+                  osVersion:
+                    default: ""
+                    description: What a source's `osVersion` is matched against.
+                    maxLength: 1024
+                    type: string
+                  runtimeConfig:
+                    description: The container runtime's config file.
+                    maxLength: 4096
+                    type: string
+                type: object
+              lastFailure:
+                description: The last change that failed. It stays after the rollback.
+                properties:
+                  at:
+                    description: When.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                  configVersion:
+                    description: The version that failed.
+                    maxLength: 128
+                    type: string
+                  grant:
+                    description: The grant that the change ran under.
+                    format: int64
+                    type: integer
+                  logTail:
+                    description: The end of the container runtime's or the shim's journal, with secrets masked.
+                    maxLength: 16384
+                    type: string
+                  message:
+                    description: The cause, for people.
+                    maxLength: 4096
+                    type: string
+                  reason:
+                    description: The cause, in one word.
+                    maxLength: 1024
+                    type: string
+                  step:
+                    description: The step that failed.
+                    maxLength: 128
+                    type: string
+                required:
+                - at
+                - configVersion
+                - grant
+                - message
+                - reason
+                - step
+                type: object
+              next:
+                description: "Present whenever the agent needs a grant: for `spec.next`, a costlier step or a repair."
+                properties:
+                  alreadyApplied:
+                    description: The host matches already, so it is adopted with no slot.
+                    type: boolean
+                  blockedBy:
+                    description: Pods in the way, as `namespace/name`, at most 10.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 32
+                    type: array
+                  configVersion:
+                    description: The version that the request is for.
+                    maxLength: 128
+                    type: string
+                  disruption:
+                    default: None
+                    description: What applying it will cost.
+                    enum:
+                    - None
+                    - RuntimeRestart
+                    - Drain
+                    - Reboot
+                    type: string
+                  message:
+                    description: Why, for people.
+                    maxLength: 4096
+                    type: string
+                  reason:
+                    description: Why, in one word.
+                    maxLength: 1024
+                    type: string
+                  state:
+                    description: Only `Prepared` nodes are picked.
+                    enum:
+                    - Preparing
+                    - Prepared
+                    - Blocked
+                    - Ineligible
+                    - Failed
+                    type: string
+                required:
+                - configVersion
+                - message
+                - reason
+                - state
+                type: object
+              observedGeneration:
+                default: -1
+                description: The generation that this report answers.
+                format: int64
+                type: integer
+              phase:
+                description: >-
+                  The report in one word. Absent until the agent first reports. Today one of
+                  `Disabled`, `Enabling`, `Enabled`, `Disabling`, `Ineligible`, `Failed`.
+                maxLength: 128
+                type: string
+              releasedGrant:
+                description: >-
+                  A grant whose slot the agent gave back, to wait for someone else's reboot. It
+                  disrupts nothing under it.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SandboxNode
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

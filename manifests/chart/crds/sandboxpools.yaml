@@ -1,0 +1,897 @@
+# Made by `make generate` from controller/api.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: sandbar
+  name: sandboxpools.sandbar.dev
+spec:
+  group: sandbar.dev
+  names:
+    categories:
+    - sandbar
+    kind: SandboxPool
+    plural: sandboxpools
+    shortNames:
+    - sbp
+    singular: sandboxpool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.nodes.selected
+      name: Selected
+      type: integer
+    - jsonPath: .status.nodes.enabled
+      name: Enabled
+      type: integer
+    - jsonPath: .status.nodes.enabling
+      name: Enabling
+      type: integer
+    - jsonPath: .status.nodes.waitingToEnable
+      name: Waiting
+      type: integer
+    - jsonPath: .status.nodes.failedToEnable
+      name: Failed
+      type: integer
+    - jsonPath: .status.nodes.disabling
+      name: Disabling
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.nodes.waitingToDisable
+      name: WaitingToDisable
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.failedToDisable
+      name: FailedToDisable
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.ineligible
+      name: Ineligible
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.held
+      name: Held
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.conflicted
+      name: Conflicted
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.unknown
+      name: Unknown
+      priority: 1
+      type: integer
+    - jsonPath: .status.configVersion
+      name: Config
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A set of nodes, the extensions they get, and the pace of changes.
+        properties:
+          spec:
+            description: A set of nodes, the extensions they get, and the pace of changes.
+            properties:
+              disruption:
+                default: {}
+                description: What a change may do to running pods.
+                properties:
+                  drainTimeout:
+                    default: 10m
+                    description: >-
+                      How long evictions may take. After that the node is uncordoned and fails. Pods
+                      are never forced.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration from 1s to 720h in h, m and s, such as 90s or 1h30m
+                      rule: >-
+                        self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')
+                  reboot:
+                    default: Automatic
+                    description: "`Automatic` drains and reboots a node. `Manual` stages the change and waits for anyone's reboot."
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
+                  runningSandboxes:
+                    default: Wait
+                    description: "What happens to pods on a handler that goes away: `Wait` until they end, or `Evict` them."
+                    enum:
+                    - Wait
+                    - Evict
+                    type: string
+                type: object
+              extensions:
+                description: Names of SandboxExtensions. An empty list means that nothing is installed.
+                items:
+                  maxLength: 253
+                  type: string
+                  x-kubernetes-validations:
+                  - message: give the name of a SandboxExtension, in lower case
+                    rule: >-
+                      self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                maxItems: 16
+                type: array
+                x-kubernetes-validations:
+                - message: an extension is listed twice; remove one
+                  rule: self.all(a, self.exists_one(b, a == b))
+              nodeMetadata:
+                description: Labels, annotations and taints for the pool's nodes. Changes apply at once.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 2048
+                      type: string
+                    description: Annotations.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write a key as name or example.com/name, with a name of up to 63 letters,
+                        digits, -, _ and .
+                      messageExpression: "'%s: write a key as name or example.com/name, with a name of up to 63 letters, digits, -, _ and .'.format([self.filter(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))[0]])"
+                      rule: "!self.exists(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))"
+                    - message: this key belongs to sandbar; use a prefix of your own
+                      messageExpression: "'%s: this key belongs to sandbar; use a prefix of your own'.format([self.filter(key, key.matches(r'^((.*\\.)?sandbar\\.dev/.*|startup-taint\\.cluster-autoscaler\\.kubernetes\\.io/sandbar)$'))[0]])"
+                      rule: "!self.exists(key, key.matches(r'^((.*\\.)?sandbar\\.dev/.*|startup-taint\\.cluster-autoscaler\\.kubernetes\\.io/sandbar)$'))"
+                    - message: Kubernetes protects this key, so a node may not set it; use a prefix of your own
+                      messageExpression: "'%s: Kubernetes protects this key, so a node may not set it; use a prefix of your own'.format([self.filter(key, key.matches(r'^((.*\\.)?node-restriction\\.kubernetes\\.io/.*)$'))[0]])"
+                      rule: "!self.exists(key, key.matches(r'^((.*\\.)?node-restriction\\.kubernetes\\.io/.*)$'))"
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          use letters, digits, -, _ and . in a value, and start and end with a letter or
+                          digit
+                        rule: self.matches(r'^(([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?)$')
+                    description: Labels. The pool's own selector may not read them.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write a key as name or example.com/name, with a name of up to 63 letters,
+                        digits, -, _ and .
+                      messageExpression: "'%s: write a key as name or example.com/name, with a name of up to 63 letters, digits, -, _ and .'.format([self.filter(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))[0]])"
+                      rule: "!self.exists(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))"
+                    - message: this key belongs to sandbar; use a prefix of your own
+                      messageExpression: "'%s: this key belongs to sandbar; use a prefix of your own'.format([self.filter(key, key.matches(r'^((.*\\.)?sandbar\\.dev/.*|startup-taint\\.cluster-autoscaler\\.kubernetes\\.io/sandbar)$'))[0]])"
+                      rule: "!self.exists(key, key.matches(r'^((.*\\.)?sandbar\\.dev/.*|startup-taint\\.cluster-autoscaler\\.kubernetes\\.io/sandbar)$'))"
+                    - message: Kubernetes protects this key, so a node may not set it; use a prefix of your own
+                      messageExpression: "'%s: Kubernetes protects this key, so a node may not set it; use a prefix of your own'.format([self.filter(key, key.matches(r'^((.*\\.)?(kubernetes|k8s)\\.io/.*)$') && !key.matches(r'^((node-role|(.*\\.)?node)\\.kubernetes\\.io/.*)$') || key.matches(r'^(node-role\\.kubernetes\\.io/(control-plane|master|etcd))$'))[0]])"
+                      rule: "!self.exists(key, key.matches(r'^((.*\\.)?(kubernetes|k8s)\\.io/.*)$') && !key.matches(r'^((node-role|(.*\\.)?node)\\.kubernetes\\.io/.*)$') || key.matches(r'^(node-role\\.kubernetes\\.io/(control-plane|master|etcd))$'))"
+                  taints:
+                    description: Taints.
+                    items:
+                      description: A taint for Nodes.
+                      properties:
+                        effect:
+                          description: "`NoSchedule` or `PreferNoSchedule`. `NoExecute` is refused, since it would evict pods outside any budget."
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              use NoSchedule or PreferNoSchedule; NoExecute would evict pods from all nodes
+                              at once
+                            rule: self.matches(r'^(NoSchedule|PreferNoSchedule)$')
+                        key:
+                          description: The taint's key.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: "give only the taint's key: write a key as name or example.com/name, with a name of up to 63 letters, digits, -, _ and ."
+                            rule: >-
+                              self.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !self.matches(r'^([^/]{254,}/.*)$')
+                          - message: Kubernetes manages this taint; use a prefix of your own
+                            rule: "!self.matches(r'^((.*\\.)?node-restriction\\.kubernetes\\.io/.*|node-role\\.kubernetes\\.io/(control-plane|master|etcd)|node\\.(cloudprovider\\.)?kubernetes\\.io/.*)$')"
+                          - message: this key belongs to sandbar; use a prefix of your own
+                            rule: "!self.matches(r'^((.*\\.)?sandbar\\.dev/.*|startup-taint\\.cluster-autoscaler\\.kubernetes\\.io/sandbar)$')"
+                        value:
+                          description: The taint's value.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              use letters, digits, -, _ and . in a value, and start and end with a letter or
+                              digit
+                            rule: self.matches(r'^(([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?)$')
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-validations:
+                    - message: two taints have the same key and effect; remove one
+                      rule: self.all(a, self.exists_one(b, a.key == b.key && a.effect == b.effect))
+                type: object
+              nodeSelector:
+                description: Which nodes belong to the pool. `{}` selects every node.
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              write a key as name or example.com/name, with a name of up to 63 letters,
+                              digits, -, _ and .
+                            rule: >-
+                              self.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !self.matches(r'^([^/]{254,}/.*)$')
+                          - message: sandbar sets that label itself; select on a label of your own
+                            rule: "!self.startsWith('handler.sandbar.dev/')"
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: use In, NotIn, Exists or DoesNotExist
+                            rule: self.matches(r'^(In|NotIn|Exists|DoesNotExist)$')
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                use letters, digits, -, _ and . in a value, and start and end with a letter or
+                                digit
+                              rule: self.matches(r'^(([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?)$')
+                          maxItems: 512
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 32
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          use letters, digits, -, _ and . in a value, and start and end with a letter or
+                          digit
+                        rule: self.matches(r'^(([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?)$')
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write a key as name or example.com/name, with a name of up to 63 letters,
+                        digits, -, _ and .
+                      messageExpression: "'%s: write a key as name or example.com/name, with a name of up to 63 letters, digits, -, _ and .'.format([self.filter(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))[0]])"
+                      rule: "!self.exists(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))"
+                    - message: sandbar sets that label itself; select on a label of your own
+                      messageExpression: "'%s: sandbar sets that label itself; select on a label of your own'.format([self.filter(key, key.startsWith('handler.sandbar.dev/'))[0]])"
+                      rule: "!self.exists(key, key.startsWith('handler.sandbar.dev/'))"
+                type: object
+                x-kubernetes-map-type: atomic
+              rollout:
+                default: {}
+                description: The pace of changes.
+                properties:
+                  canary:
+                    default: 1
+                    description: How many nodes must verify and soak a new version before it reaches others.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: give a number of nodes, or 0 for no canary
+                      rule: self >= 0 && self <= 100000
+                  maxUnavailable:
+                    default: 1
+                    description: "How many nodes may be changing, failed or soaking at once: a number, or a percentage of the pool such as `10%`, rounded down but never below 1."
+                    maxLength: 16
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        give a number from 1 to 100000 without quotes, or a percentage from 1% to 100%;
+                        to stop a rollout set paused
+                      rule: "type(self) == int ? self >= 1 && self <= 100000 : self.matches('^([1-9][0-9]?|100)%$')"
+                  nodeDeadline:
+                    default: 15m
+                    description: How long a node may take, or stay silent, before it counts as failed.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration from 1s to 720h in h, m and s, such as 90s or 1h30m
+                      rule: >-
+                        self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')
+                  paused:
+                    default: false
+                    description: Starts no new change. Changes under way finish.
+                    type: boolean
+                  soak:
+                    default: 0s
+                    description: How long a finished node keeps its slot.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration from 0s to 720h in h, m and s, such as 90s or 1h30m
+                      rule: >-
+                        self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('720h')
+                  windows:
+                    description: When restarts, drains and reboots may start. With no window, at any time.
+                    items:
+                      description: A weekly maintenance window.
+                      properties:
+                        days:
+                          description: The days on which it opens. Every day if left out.
+                          items:
+                            description: A day of the week.
+                            enum:
+                            - Mon
+                            - Tue
+                            - Wed
+                            - Thu
+                            - Fri
+                            - Sat
+                            - Sun
+                            type: string
+                          maxItems: 7
+                          type: array
+                        duration:
+                          description: How long it stays open, in elapsed time. It may cross midnight.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give a duration from 1s to 168h in h, m and s, such as 90s or 1h30m
+                            rule: >-
+                              self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('168h')
+                        start:
+                          description: When it opens, as `HH:MM`.
+                          maxLength: 16
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write the time as "HH:MM" on a 24-hour clock, such as "02:30"
+                            rule: self.matches(r'^(([01][0-9]|2[0-3]):[0-5][0-9])$')
+                        timeZone:
+                          default: UTC
+                          description: An IANA time zone, such as `Europe/Berlin`.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an IANA time zone, such as UTC or Europe/Berlin
+                            rule: self.matches(r'^([A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*)$')
+                      required:
+                      - duration
+                      - start
+                      type: object
+                    maxItems: 32
+                    type: array
+                type: object
+              startupTaints:
+                description: >-
+                  Taint keys to remove once a node is verified. While a new node has one, it
+                  needs no slot or window.
+                items:
+                  maxLength: 317
+                  type: string
+                  x-kubernetes-validations:
+                  - message: "give only the taint's key: write a key as name or example.com/name, with a name of up to 63 letters, digits, -, _ and ."
+                    rule: >-
+                      self.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !self.matches(r'^([^/]{254,}/.*)$')
+                  - message: Kubernetes manages this taint; use a prefix of your own
+                    rule: "!self.matches(r'^((.*\\.)?node-restriction\\.kubernetes\\.io/.*|node-role\\.kubernetes\\.io/(control-plane|master|etcd)|node\\.(cloudprovider\\.)?kubernetes\\.io/.*)$')"
+                maxItems: 16
+                type: array
+            required:
+            - extensions
+            - nodeSelector
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .nodeMetadata.labels
+              message: >-
+                the pool's own nodeSelector reads one of these labels, so a node could never
+                leave; use another key
+              rule: "!has(self.nodeMetadata) || !has(self.nodeMetadata.labels) || !self.nodeMetadata.labels.exists(key, has(self.nodeSelector.matchLabels) && key in self.nodeSelector.matchLabels || has(self.nodeSelector.matchExpressions) && self.nodeSelector.matchExpressions.exists(e, e.key == key))"
+            - fieldPath: .startupTaints
+              message: >-
+                nodeMetadata.taints would put back a taint that startupTaints removes; keep the
+                key in only one of them
+              rule: "!has(self.startupTaints) || !has(self.nodeMetadata) || !has(self.nodeMetadata.taints) || !self.nodeMetadata.taints.exists(taint, taint.key in self.startupTaints)"
+          status:
+            default:
+              observedGeneration: -1
+            description: Where the pool's nodes stand.
+            properties:
+              attention:
+                description: Nodes that are not settled, worst first, at most 20.
+                items:
+                  description: A node that is not settled.
+                  properties:
+                    message:
+                      description: Why, for people.
+                      maxLength: 4096
+                      type: string
+                    node:
+                      description: The node's name.
+                      maxLength: 253
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      maxLength: 1024
+                      type: string
+                    state:
+                      description: The count that the node is in, capitalised, such as `WaitingToEnable`.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - message
+                  - node
+                  - reason
+                  - state
+                  type: object
+                maxItems: 20
+                type: array
+              conditions:
+                description: "`Available`, `Progressing`, `Degraded`, `Ready`, `Stalled`, `ExtensionsReady` and `AgentsReady`."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed. If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      maxLength: 1024
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 317
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              configVersion:
+                description: The version that the pool's nodes should have.
+                maxLength: 128
+                type: string
+              lastVerified:
+                description: >-
+                  The latest version that a node verified. New nodes get it while the current one
+                  cannot be trusted.
+                properties:
+                  configVersion:
+                    description: A hash of what shapes the host, or `none` when disabled.
+                    maxLength: 128
+                    type: string
+                  extensions:
+                    description: The extensions, with defaults resolved.
+                    items:
+                      description: A SandboxExtension with its defaults resolved.
+                      properties:
+                        handlers:
+                          description: As in the SandboxExtension, with the defaults that do not depend on the node.
+                          items:
+                            description: A handler that a RuntimeClass can name.
+                            properties:
+                              baseConfig:
+                                description: "A shipped config file to start from: a path inside the payload, or an absolute one."
+                                maxLength: 1024
+                                type: string
+                              config:
+                                description: TOML to lay over `baseConfig`.
+                                maxLength: 65536
+                                type: string
+                              name:
+                                description: The handler's identity, across versions and extensions.
+                                maxLength: 63
+                                type: string
+                              podAnnotations:
+                                description: >-
+                                  Patterns of pod annotations to pass to the shim. Defaults to
+                                  `io.katacontainers.*` for Kata.
+                                items:
+                                  maxLength: 317
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              shim:
+                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                maxLength: 255
+                                type: string
+                              snapshotter:
+                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                maxLength: 63
+                                type: string
+                              type:
+                                description: containerd's `runtime_type`. Defaults from the runtime, or from the shim's name.
+                                maxLength: 512
+                                type: string
+                              verify:
+                                default: Sandbox
+                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                enum:
+                                - Handler
+                                - Sandbox
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 32
+                          type: array
+                        install:
+                          description: As in the SandboxExtension.
+                          properties:
+                            archive:
+                              description: Unpack tar archives or OCI images into sandbar's own directory.
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                            preinstalled:
+                              description: "The files are in the node's image already: only register and verify."
+                              type: object
+                            rpmOstree:
+                              description: Layer packages with rpm-ostree. This takes a reboot.
+                              properties:
+                                packages:
+                                  description: >-
+                                    Package names. With `sources`, also list each dependency that the base image
+                                    lacks.
+                                  items:
+                                    maxLength: 255
+                                    type: string
+                                  maxItems: 128
+                                  type: array
+                                sources:
+                                  description: >-
+                                    An extensions image or archive that holds the RPMs. Without it the host's
+                                    repositories are used.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - packages
+                              type: object
+                            sysext:
+                              description: "Merge a system extension with systemd-sysext: one disk image, or archives of its tree."
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                          type: object
+                        name:
+                          description: The SandboxExtension's name.
+                          maxLength: 253
+                          type: string
+                        requires:
+                          default: {}
+                          description: The extension's needs together with its runtime's.
+                          properties:
+                            cpuFlags:
+                              description: Flags in `/proc/cpuinfo`.
+                              items:
+                                maxLength: 128
+                                type: string
+                              maxItems: 64
+                              type: array
+                            devices:
+                              description: Device files that must open.
+                              items:
+                                maxLength: 255
+                                type: string
+                              maxItems: 64
+                              type: array
+                            kernelModules:
+                              description: Kernel modules to load.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 64
+                              type: array
+                          type: object
+                        runtime:
+                          description: As in the SandboxExtension.
+                          enum:
+                          - Kata
+                          - GVisor
+                          - Custom
+                          type: string
+                        version:
+                          description: As in the SandboxExtension.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - handlers
+                      - install
+                      - name
+                      - runtime
+                      type: object
+                    maxItems: 16
+                    type: array
+                  state:
+                    description: Whether anything is installed.
+                    enum:
+                    - Enabled
+                    - Disabled
+                    type: string
+                required:
+                - configVersion
+                - state
+                type: object
+              nodes:
+                default:
+                  conflicted: 0
+                  disabling: 0
+                  enabled: 0
+                  enabling: 0
+                  failedToDisable: 0
+                  failedToEnable: 0
+                  held: 0
+                  ineligible: 0
+                  selected: 0
+                  unknown: 0
+                  waitingToDisable: 0
+                  waitingToEnable: 0
+                description: How many nodes are in each state.
+                properties:
+                  conflicted:
+                    default: 0
+                    description: Owned by another pool.
+                    format: int32
+                    type: integer
+                  disabling:
+                    default: 0
+                    description: Leaving, and changing now.
+                    format: int32
+                    type: integer
+                  enabled:
+                    default: 0
+                    description: Verified at the pool's version.
+                    format: int32
+                    type: integer
+                  enabling:
+                    default: 0
+                    description: Changing now, also between versions.
+                    format: int32
+                    type: integer
+                  failedToDisable:
+                    default: 0
+                    description: Leaving, and failed.
+                    format: int32
+                    type: integer
+                  failedToEnable:
+                    default: 0
+                    description: Failed to prepare or apply, or past the deadline.
+                    format: int32
+                    type: integer
+                  held:
+                    default: 0
+                    description: Annotated with `sandbar.dev/hold`.
+                    format: int32
+                    type: integer
+                  ineligible:
+                    default: 0
+                    description: Lacking something that the extensions require.
+                    format: int32
+                    type: integer
+                  selected:
+                    default: 0
+                    description: Nodes that the selector matches.
+                    format: int32
+                    type: integer
+                  unknown:
+                    default: 0
+                    description: With no report, no running agent or no Ready Node.
+                    format: int32
+                    type: integer
+                  waitingToDisable:
+                    default: 0
+                    description: Leaving, and waiting for sandboxes to end or for a slot.
+                    format: int32
+                    type: integer
+                  waitingToEnable:
+                    default: 0
+                    description: Preparing, blocked, or waiting for a slot or a window.
+                    format: int32
+                    type: integer
+                type: object
+              observedGeneration:
+                default: -1
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SandboxPool
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,128 @@
+# One image holds the agent and the controller. A released chart names the released image here.
+image:
+  repository: localhost/sandbar
+  tag: dev
+  # sha256:..., in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace, for pulling this image.
+  pullSecrets: []
+
+# Each entry makes a SandboxExtension and a SandboxPool of its name, and a RuntimeClass for each handler.
+sandboxes: {}
+#  gvisor:
+#    extension: {}          # a SandboxExtension's spec
+#    pool:                  # a SandboxPool's spec; `extensions` defaults to this entry. Leave it out for no pool
+#      nodeSelector: {matchLabels: {sandbox: "true"}}
+#    runtimeClasses:        # optional, by handler
+#      runsc: {name: gvisor, overhead: {memory: 32Mi}, tolerations: [], labels: {}, annotations: {}, create: true}
+
+logs:
+  # text or json
+  format: text
+  # error, warn, info, debug or trace
+  level: info
+
+agent:
+  # Where payloads go on each node. It must allow programs to run.
+  installDir: /var/lib/sandbar
+  # Each node's container runtime is detected. Set these only where that fails; they hold for every node.
+  runtime:
+    socket: ""
+    unit: ""
+    config: ""
+  # How long the container runtime may stay silent after a change before the guard restores the last good state.
+  guardTimeout: 1m
+  # For downloads only.
+  proxy:
+    http: ""
+    https: ""
+    noProxy: ""
+  # More certificate authorities for downloads: PEM text, in a ConfigMap in the release's namespace.
+  caBundle:
+    configMap: ""
+    key: ca.crt
+  # Names of kubernetes.io/dockerconfigjson Secrets in the release's namespace, for `image` sources.
+  pullSecrets: []
+  # A node that loses its agent keeps what it has. Take a node out of its pool before you take its agent away.
+  nodeSelector:
+    kubernetes.io/os: linux
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+          # These nodes have no host to manage.
+          - matchExpressions:
+              - {key: type, operator: NotIn, values: [virtual-kubelet]}
+              - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+  tolerations:
+    - operator: Exists
+  priorityClassName: system-node-critical
+  # How many agents an upgrade replaces at once. Replacing one changes nothing on its host.
+  maxUnavailable: 50%
+  resources:
+    requests: {cpu: 5m, memory: 32Mi}
+    limits: {memory: 128Mi}
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+
+controller:
+  # One leads; the others stand by.
+  replicas: 1
+  nodeSelector:
+    kubernetes.io/os: linux
+  affinity: {}
+  tolerations:
+    # On a small cluster every node may be closed, and it takes the controller to open one.
+    - {key: startup-taint.cluster-autoscaler.kubernetes.io/sandbar, operator: Exists}
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+    - {key: CriticalAddonsOnly, operator: Exists}
+  priorityClassName: system-cluster-critical
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+
+# The pods that prove a handler works.
+probes:
+  # The chart creates it. Agents may create pods there, so use it for nothing else.
+  namespace: sandbar-probes
+  # How long one probe pod may take.
+  timeout: 2m
+  # Names of Secrets in that namespace, where the kubelet will not reuse the agent's image without them.
+  pullSecrets: []
+
+admissionPolicies:
+  # Confines each agent's token to its own node.
+  enabled: true
+  # Confines its evictions too. The API server then looks at each pod of a namespace for every eviction there.
+  evictions: true
+
+hooks:
+  # Upgrade the CRDs before the rest of the chart.
+  upgradeCRDs: true
+  # Disable all nodes before an uninstall, or stop it.
+  disableNodes: true
+  # How long the uninstall waits for that. Keep it under helm's --timeout.
+  uninstallTimeout: 4m
+
+# Lets the pods use OpenShift's SecurityContextConstraints. Null looks for that API in the cluster.
+openshift: null
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  podMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  rules:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"

@@ -1,0 +1,3277 @@
+# Made by `make generate` from the chart.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: sandbar-system
+  labels:
+    app.kubernetes.io/name: sandbar
+    # For the agent.
+    pod-security.kubernetes.io/enforce: privileged
+    pod-security.kubernetes.io/warn: privileged
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: sandbar
+  name: sandboxextensions.sandbar.dev
+spec:
+  group: sandbar.dev
+  names:
+    categories:
+    - sandbar
+    kind: SandboxExtension
+    plural: sandboxextensions
+    shortNames:
+    - sbe
+    singular: sandboxextension
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.runtime
+      name: Runtime
+      type: string
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "A sandbox runtime: where its files come from and which handlers it offers."
+        properties:
+          spec:
+            description: "A sandbox runtime: where its files come from and which handlers it offers."
+            properties:
+              handlers:
+                description: The handlers to register with the container runtime.
+                items:
+                  description: A handler that a RuntimeClass can name.
+                  properties:
+                    baseConfig:
+                      description: "A shipped config file to start from: a path inside the payload, or an absolute one."
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a file's path, inside the payload or absolute, on one line and without `..`
+                        rule: >-
+                          self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    config:
+                      description: TOML to lay over `baseConfig`.
+                      maxLength: 65536
+                      type: string
+                    name:
+                      description: The handler's identity, across versions and extensions.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          use lower-case letters, digits and inner dashes, as a RuntimeClass's handler
+                          must
+                        rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                      - message: runc runs the node's ordinary pods; choose another name
+                        rule: self != 'runc'
+                    podAnnotations:
+                      description: >-
+                        Patterns of pod annotations to pass to the shim. Defaults to
+                        `io.katacontainers.*` for Kata.
+                      items:
+                        maxLength: 317
+                        type: string
+                        x-kubernetes-validations:
+                        - message: give an annotation's key or a pattern, such as io.katacontainers.*
+                          rule: self.matches(r'^([A-Za-z0-9*?._/\[\]^-]+)$')
+                      maxItems: 64
+                      type: array
+                    shim:
+                      description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a file's path, inside the payload or absolute, on one line and without `..`
+                        rule: >-
+                          self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    snapshotter:
+                      description: A containerd snapshotter for this handler. It must exist on the node.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a snapshotter's name, such as devmapper, or leave it out
+                        rule: self.matches(r'^([A-Za-z0-9][A-Za-z0-9._-]*)$')
+                    type:
+                      description: containerd's `runtime_type`. Defaults from the runtime, or from the shim's name.
+                      maxLength: 512
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a containerd runtime_type, such as io.containerd.kata.v2, or leave it out
+                        rule: self.matches(r'^([A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)+)$')
+                    verify:
+                      default: Sandbox
+                      description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                      enum:
+                      - Handler
+                      - Sandbox
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-validations:
+                - message: "add a handler, such as `- name: runsc` or `- name: kata-qemu-runtime-rs`"
+                  rule: size(self) > 0
+                - message: two handlers have the same name; rename or remove one
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+              install:
+                description: How the files get to a node. Set exactly one method.
+                properties:
+                  archive:
+                    description: Unpack tar archives or OCI images into sandbar's own directory.
+                    properties:
+                      sources:
+                        description: All that match a node are layered in order. A node that none matches fails.
+                        items:
+                          description: One download. Set `url` and `digest`, or `image`.
+                          properties:
+                            arch:
+                              description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le"
+                                rule: self.matches(r'^(amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386)$')
+                            digest:
+                              description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write sha256: and 64 hex digits, or sha512: and 128"
+                                rule: self.matches(r'^(sha256:[0-9a-fA-F]{64}|sha512:[0-9a-fA-F]{128})$')
+                            file:
+                              description: >-
+                                Store the download as one program of this name. Defaults to the end of `url`
+                                when it serves a program.
+                              maxLength: 255
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give a plain file name, such as runsc, with no directory
+                                rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9._+-]*)$')
+                            image:
+                              description: An OCI image by digest, as `repository@sha256:...`.
+                              maxLength: 1024
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "pin the image by digest, as registry/repository@sha256: and 64 hex digits, with no scheme or password"
+                                rule: >-
+                                  self.matches(r'^([A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9._:-]+)*@sha256:[0-9a-f]{64})$')
+                              - message: write the image without `..`
+                                rule: "!self.matches(r'(^|/)\\.\\.(/|$)')"
+                            osVersion:
+                              description: >-
+                                Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                os-release) starts with this.
+                              maxLength: 128
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give the start of an OS version, such as "9.6", or leave it out
+                                rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            url:
+                              description: >-
+                                An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                node.
+                              maxLength: 4096
+                              type: string
+                              x-kubernetes-validations:
+                              - message: start the url with https://, http:// or file:/// and write a space as %20
+                                rule: >-
+                                  self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                              - message: >-
+                                  remove the user name and password, which every node could read; for a private
+                                  source use an image and the chart's agent.pullSecrets
+                                rule: "!self.matches('^[a-z]+://[^/]*@')"
+                              - message: write the url without `..`
+                                rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either url or image
+                            rule: has(self.url) != has(self.image)
+                          - message: "a url needs a digest: add `digest: sha256:` and what sha256sum prints for the file"
+                            rule: "!has(self.url) || has(self.digest)"
+                          - message: >-
+                              digest and file go with url only; remove them, and pin the image as
+                              repository@sha256:...
+                            rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-validations:
+                        - message: "add a source: a url with its digest, or an image"
+                          rule: size(self) > 0
+                    required:
+                    - sources
+                    type: object
+                  preinstalled:
+                    description: "The files are in the node's image already: only register and verify."
+                    type: object
+                  rpmOstree:
+                    description: Layer packages with rpm-ostree. This takes a reboot.
+                    properties:
+                      packages:
+                        description: >-
+                          Package names. With `sources`, also list each dependency that the base image
+                          lacks.
+                        items:
+                          maxLength: 255
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give one package's name, such as kata-containers, with no option, path or space
+                            rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9._+:~^-]*)$')
+                        maxItems: 128
+                        type: array
+                        x-kubernetes-validations:
+                        - message: name a package, such as kata-containers
+                          rule: size(self) > 0
+                      sources:
+                        description: >-
+                          An extensions image or archive that holds the RPMs. Without it the host's
+                          repositories are used.
+                        items:
+                          description: One download. Set `url` and `digest`, or `image`.
+                          properties:
+                            arch:
+                              description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le"
+                                rule: self.matches(r'^(amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386)$')
+                            digest:
+                              description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write sha256: and 64 hex digits, or sha512: and 128"
+                                rule: self.matches(r'^(sha256:[0-9a-fA-F]{64}|sha512:[0-9a-fA-F]{128})$')
+                            file:
+                              description: >-
+                                Store the download as one program of this name. Defaults to the end of `url`
+                                when it serves a program.
+                              maxLength: 255
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give a plain file name, such as runsc, with no directory
+                                rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9._+-]*)$')
+                            image:
+                              description: An OCI image by digest, as `repository@sha256:...`.
+                              maxLength: 1024
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "pin the image by digest, as registry/repository@sha256: and 64 hex digits, with no scheme or password"
+                                rule: >-
+                                  self.matches(r'^([A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9._:-]+)*@sha256:[0-9a-f]{64})$')
+                              - message: write the image without `..`
+                                rule: "!self.matches(r'(^|/)\\.\\.(/|$)')"
+                            osVersion:
+                              description: >-
+                                Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                os-release) starts with this.
+                              maxLength: 128
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give the start of an OS version, such as "9.6", or leave it out
+                                rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            url:
+                              description: >-
+                                An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                node.
+                              maxLength: 4096
+                              type: string
+                              x-kubernetes-validations:
+                              - message: start the url with https://, http:// or file:/// and write a space as %20
+                                rule: >-
+                                  self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                              - message: >-
+                                  remove the user name and password, which every node could read; for a private
+                                  source use an image and the chart's agent.pullSecrets
+                                rule: "!self.matches('^[a-z]+://[^/]*@')"
+                              - message: write the url without `..`
+                                rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either url or image
+                            rule: has(self.url) != has(self.image)
+                          - message: "a url needs a digest: add `digest: sha256:` and what sha256sum prints for the file"
+                            rule: "!has(self.url) || has(self.digest)"
+                          - message: >-
+                              digest and file go with url only; remove them, and pin the image as
+                              repository@sha256:...
+                            rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                        maxItems: 32
+                        type: array
+                    required:
+                    - packages
+                    type: object
+                  sysext:
+                    description: "Merge a system extension with systemd-sysext: one disk image, or archives of its tree."
+                    properties:
+                      sources:
+                        description: All that match a node are layered in order. A node that none matches fails.
+                        items:
+                          description: One download. Set `url` and `digest`, or `image`.
+                          properties:
+                            arch:
+                              description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le"
+                                rule: self.matches(r'^(amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386)$')
+                            digest:
+                              description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write sha256: and 64 hex digits, or sha512: and 128"
+                                rule: self.matches(r'^(sha256:[0-9a-fA-F]{64}|sha512:[0-9a-fA-F]{128})$')
+                            file:
+                              description: >-
+                                Store the download as one program of this name. Defaults to the end of `url`
+                                when it serves a program.
+                              maxLength: 255
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give a plain file name, such as runsc, with no directory
+                                rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9._+-]*)$')
+                            image:
+                              description: An OCI image by digest, as `repository@sha256:...`.
+                              maxLength: 1024
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "pin the image by digest, as registry/repository@sha256: and 64 hex digits, with no scheme or password"
+                                rule: >-
+                                  self.matches(r'^([A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9._:-]+)*@sha256:[0-9a-f]{64})$')
+                              - message: write the image without `..`
+                                rule: "!self.matches(r'(^|/)\\.\\.(/|$)')"
+                            osVersion:
+                              description: >-
+                                Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                os-release) starts with this.
+                              maxLength: 128
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give the start of an OS version, such as "9.6", or leave it out
+                                rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            url:
+                              description: >-
+                                An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                node.
+                              maxLength: 4096
+                              type: string
+                              x-kubernetes-validations:
+                              - message: start the url with https://, http:// or file:/// and write a space as %20
+                                rule: >-
+                                  self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                              - message: >-
+                                  remove the user name and password, which every node could read; for a private
+                                  source use an image and the chart's agent.pullSecrets
+                                rule: "!self.matches('^[a-z]+://[^/]*@')"
+                              - message: write the url without `..`
+                                rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either url or image
+                            rule: has(self.url) != has(self.image)
+                          - message: "a url needs a digest: add `digest: sha256:` and what sha256sum prints for the file"
+                            rule: "!has(self.url) || has(self.digest)"
+                          - message: >-
+                              digest and file go with url only; remove them, and pin the image as
+                              repository@sha256:...
+                            rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-validations:
+                        - message: "add a source: a url with its digest, or an image"
+                          rule: size(self) > 0
+                    required:
+                    - sources
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: "set exactly one of archive, sysext, rpmOstree and preinstalled (written `preinstalled: {}`)"
+                  rule: "[has(self.archive), has(self.sysext), has(self.rpmOstree), has(self.preinstalled)].exists_one(set, set)"
+              requires:
+                description: What a node needs, added to the runtime's own needs.
+                properties:
+                  cpuFlags:
+                    description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
+                    items:
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give one flag as /proc/cpuinfo writes it, or alternatives such as vmx|svm
+                        rule: self.matches(r'^([a-z0-9_]+(\|[a-z0-9_]+)*)$')
+                    maxItems: 32
+                    type: array
+                  defaults:
+                    default: true
+                    description: Set to false to leave out the runtime's own needs.
+                    type: boolean
+                  devices:
+                    description: Device files that must open, such as `/dev/kvm`.
+                    items:
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a path under /dev, such as /dev/kvm, without `..`
+                        rule: >-
+                          self.matches(r'^(/dev(/[A-Za-z0-9_.:+-]+)+)$') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    maxItems: 32
+                    type: array
+                  kernelModules:
+                    description: Kernel modules, which are loaded now and at each boot.
+                    items:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give one module's name, such as vhost_vsock, with no option or path
+                        rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9_-]*)$')
+                    maxItems: 32
+                    type: array
+                type: object
+              runtime:
+                description: Gives the defaults, the host checks and the config format.
+                enum:
+                - Kata
+                - GVisor
+                - Custom
+                type: string
+              version:
+                description: The release's name, for people. Changing it alone changes no node.
+                maxLength: 128
+                type: string
+                x-kubernetes-validations:
+                - message: write the version on one line, or leave it out
+                  rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+            required:
+            - handlers
+            - install
+            - runtime
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .handlers
+              message: a Custom runtime has no default shim; set shim on each handler
+              rule: self.runtime != 'Custom' || self.handlers.all(handler, has(handler.shim))
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether the extension can be used.
+            properties:
+              conditions:
+                description: "`Ready`."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed. If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      maxLength: 1024
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 317
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                default: -1
+                description: >-
+                  The generation that this status, and that of every pool with this extension,
+                  describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SandboxExtension
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: sandbar
+  name: sandboxnodes.sandbar.dev
+spec:
+  group: sandbar.dev
+  names:
+    categories:
+    - sandbar
+    kind: SandboxNode
+    plural: sandboxnodes
+    shortNames:
+    - sbn
+    singular: sandboxnode
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.pool
+      name: Pool
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.desired.configVersion
+      name: Desired
+      type: string
+    - jsonPath: .status.configVersion.current
+      name: Current
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Updated")].status
+      name: Updated
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].reason
+      name: Progress
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.next.configVersion
+      name: Next
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdatePrepared")].status
+      name: UpdatePrepared
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdateExecuted")].status
+      name: UpdateExecuted
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Cordoned")].status
+      name: Cordoned
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Drained")].status
+      name: Drained
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="AppliedFilesAndOS")].status
+      name: AppliedFilesAndOS
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="RebootedNode")].status
+      name: RebootedNode
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdatePostActionComplete")].status
+      name: UpdatePostActionComplete
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Resumed")].status
+      name: Resumed
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Uncordoned")].status
+      name: Uncordoned
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdateComplete")].status
+      name: UpdateComplete
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          One node's orders and its agent's report. sandbar creates these; do not edit
+          them.
+        properties:
+          spec:
+            description: >-
+              One node's orders and its agent's report. sandbar creates these; do not edit
+              them.
+            properties:
+              desired:
+                description: >-
+                  What the node must be now. Absent until it is first picked, and absent means
+                  hands off.
+                properties:
+                  configVersion:
+                    description: A hash of what shapes the host, or `none` when disabled.
+                    maxLength: 128
+                    type: string
+                  extensions:
+                    description: The extensions, with defaults resolved.
+                    items:
+                      description: A SandboxExtension with its defaults resolved.
+                      properties:
+                        handlers:
+                          description: As in the SandboxExtension, with the defaults that do not depend on the node.
+                          items:
+                            description: A handler that a RuntimeClass can name.
+                            properties:
+                              baseConfig:
+                                description: "A shipped config file to start from: a path inside the payload, or an absolute one."
+                                maxLength: 1024
+                                type: string
+                              config:
+                                description: TOML to lay over `baseConfig`.
+                                maxLength: 65536
+                                type: string
+                              name:
+                                description: The handler's identity, across versions and extensions.
+                                maxLength: 63
+                                type: string
+                              podAnnotations:
+                                description: >-
+                                  Patterns of pod annotations to pass to the shim. Defaults to
+                                  `io.katacontainers.*` for Kata.
+                                items:
+                                  maxLength: 317
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              shim:
+                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                maxLength: 255
+                                type: string
+                              snapshotter:
+                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                maxLength: 63
+                                type: string
+                              type:
+                                description: containerd's `runtime_type`. Defaults from the runtime, or from the shim's name.
+                                maxLength: 512
+                                type: string
+                              verify:
+                                default: Sandbox
+                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                enum:
+                                - Handler
+                                - Sandbox
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 32
+                          type: array
+                        install:
+                          description: As in the SandboxExtension.
+                          properties:
+                            archive:
+                              description: Unpack tar archives or OCI images into sandbar's own directory.
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            preinstalled:
+                              description: "The files are in the node's image already: only register and verify."
+                              type: object
+                            rpmOstree:
+                              description: Layer packages with rpm-ostree. This takes a reboot.
+                              properties:
+                                packages:
+                                  description: >-
+                                    Package names. With `sources`, also list each dependency that the base image
+                                    lacks.
+                                  items:
+                                    maxLength: 255
+                                    type: string
+                                  maxItems: 128
+                                  type: array
+                                sources:
+                                  description: >-
+                                    An extensions image or archive that holds the RPMs. Without it the host's
+                                    repositories are used.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - packages
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            sysext:
+                              description: "Merge a system extension with systemd-sysext: one disk image, or archives of its tree."
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: The SandboxExtension's name.
+                          maxLength: 253
+                          type: string
+                        requires:
+                          default: {}
+                          description: The extension's needs together with its runtime's.
+                          properties:
+                            cpuFlags:
+                              description: Flags in `/proc/cpuinfo`.
+                              items:
+                                maxLength: 128
+                                type: string
+                              maxItems: 64
+                              type: array
+                            devices:
+                              description: Device files that must open.
+                              items:
+                                maxLength: 255
+                                type: string
+                              maxItems: 64
+                              type: array
+                            kernelModules:
+                              description: Kernel modules to load.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 64
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        runtime:
+                          description: As in the SandboxExtension.
+                          enum:
+                          - Kata
+                          - GVisor
+                          - Custom
+                          type: string
+                        version:
+                          description: As in the SandboxExtension.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - handlers
+                      - install
+                      - name
+                      - runtime
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 16
+                    type: array
+                  grant:
+                    description: The leave for one attempt.
+                    properties:
+                      allows:
+                        description: The most that the agent may do. For a costlier step it asks again.
+                        enum:
+                        - None
+                        - RuntimeRestart
+                        - Drain
+                        - Reboot
+                        type: string
+                      at:
+                        description: When it was given. `nodeDeadline` counts from here.
+                        format: date-time
+                        maxLength: 64
+                        type: string
+                      exempt:
+                        description: "The grant takes no slot: the host already matched, or it is new and behind a startup taint."
+                        type: boolean
+                      id:
+                        description: Grows with each grant to this node.
+                        format: int64
+                        type: integer
+                      retry:
+                        description: "`spec.retry` when it was given."
+                        maxLength: 1024
+                        type: string
+                    required:
+                    - allows
+                    - at
+                    - id
+                    type: object
+                  state:
+                    description: Whether anything is installed.
+                    enum:
+                    - Enabled
+                    - Disabled
+                    type: string
+                required:
+                - configVersion
+                - grant
+                - state
+                type: object
+              disruption:
+                default: {}
+                description: The pool's `disruption`.
+                properties:
+                  drainTimeout:
+                    default: 10m
+                    description: >-
+                      How long evictions may take. After that the node is uncordoned and fails. Pods
+                      are never forced.
+                    maxLength: 32
+                    type: string
+                  reboot:
+                    default: Automatic
+                    description: "`Automatic` drains and reboots a node. `Manual` stages the change and waits for anyone's reboot."
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
+                  runningSandboxes:
+                    default: Wait
+                    description: "What happens to pods on a handler that goes away: `Wait` until they end, or `Evict` them."
+                    enum:
+                    - Wait
+                    - Evict
+                    type: string
+                type: object
+              next:
+                description: What the node is queued for, to prepare but not to apply.
+                properties:
+                  configVersion:
+                    description: A hash of what shapes the host, or `none` when disabled.
+                    maxLength: 128
+                    type: string
+                  extensions:
+                    description: The extensions, with defaults resolved.
+                    items:
+                      description: A SandboxExtension with its defaults resolved.
+                      properties:
+                        handlers:
+                          description: As in the SandboxExtension, with the defaults that do not depend on the node.
+                          items:
+                            description: A handler that a RuntimeClass can name.
+                            properties:
+                              baseConfig:
+                                description: "A shipped config file to start from: a path inside the payload, or an absolute one."
+                                maxLength: 1024
+                                type: string
+                              config:
+                                description: TOML to lay over `baseConfig`.
+                                maxLength: 65536
+                                type: string
+                              name:
+                                description: The handler's identity, across versions and extensions.
+                                maxLength: 63
+                                type: string
+                              podAnnotations:
+                                description: >-
+                                  Patterns of pod annotations to pass to the shim. Defaults to
+                                  `io.katacontainers.*` for Kata.
+                                items:
+                                  maxLength: 317
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              shim:
+                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                maxLength: 255
+                                type: string
+                              snapshotter:
+                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                maxLength: 63
+                                type: string
+                              type:
+                                description: containerd's `runtime_type`. Defaults from the runtime, or from the shim's name.
+                                maxLength: 512
+                                type: string
+                              verify:
+                                default: Sandbox
+                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                enum:
+                                - Handler
+                                - Sandbox
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 32
+                          type: array
+                        install:
+                          description: As in the SandboxExtension.
+                          properties:
+                            archive:
+                              description: Unpack tar archives or OCI images into sandbar's own directory.
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            preinstalled:
+                              description: "The files are in the node's image already: only register and verify."
+                              type: object
+                            rpmOstree:
+                              description: Layer packages with rpm-ostree. This takes a reboot.
+                              properties:
+                                packages:
+                                  description: >-
+                                    Package names. With `sources`, also list each dependency that the base image
+                                    lacks.
+                                  items:
+                                    maxLength: 255
+                                    type: string
+                                  maxItems: 128
+                                  type: array
+                                sources:
+                                  description: >-
+                                    An extensions image or archive that holds the RPMs. Without it the host's
+                                    repositories are used.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - packages
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            sysext:
+                              description: "Merge a system extension with systemd-sysext: one disk image, or archives of its tree."
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: The SandboxExtension's name.
+                          maxLength: 253
+                          type: string
+                        requires:
+                          default: {}
+                          description: The extension's needs together with its runtime's.
+                          properties:
+                            cpuFlags:
+                              description: Flags in `/proc/cpuinfo`.
+                              items:
+                                maxLength: 128
+                                type: string
+                              maxItems: 64
+                              type: array
+                            devices:
+                              description: Device files that must open.
+                              items:
+                                maxLength: 255
+                                type: string
+                              maxItems: 64
+                              type: array
+                            kernelModules:
+                              description: Kernel modules to load.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 64
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        runtime:
+                          description: As in the SandboxExtension.
+                          enum:
+                          - Kata
+                          - GVisor
+                          - Custom
+                          type: string
+                        version:
+                          description: As in the SandboxExtension.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - handlers
+                      - install
+                      - name
+                      - runtime
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 16
+                    type: array
+                  state:
+                    description: Whether anything is installed.
+                    enum:
+                    - Enabled
+                    - Disabled
+                    type: string
+                required:
+                - configVersion
+                - state
+                type: object
+              nodeMetadata:
+                description: The pool's `nodeMetadata`.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 2048
+                      type: string
+                    description: Annotations.
+                    maxProperties: 64
+                    type: object
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                    description: Labels. The pool's own selector may not read them.
+                    maxProperties: 64
+                    type: object
+                  taints:
+                    description: Taints.
+                    items:
+                      description: A taint for Nodes.
+                      properties:
+                        effect:
+                          description: "`NoSchedule` or `PreferNoSchedule`. `NoExecute` is refused, since it would evict pods outside any budget."
+                          maxLength: 63
+                          type: string
+                        key:
+                          description: The taint's key.
+                          maxLength: 317
+                          type: string
+                        value:
+                          description: The taint's value.
+                          maxLength: 63
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+              nodeUID:
+                description: >-
+                  The Node that this is for. An agent ignores a spec made for another Node of its
+                  name.
+                maxLength: 128
+                type: string
+              pool:
+                description: The pool that the node belongs to or is leaving.
+                maxLength: 253
+                type: string
+              retry:
+                description: >-
+                  Changes when a retry is asked for. The agent then forgets its backoff and its
+                  count of repairs.
+                maxLength: 1024
+                type: string
+              runtimeClasses:
+                additionalProperties:
+                  maxLength: 253
+                  type: string
+                description: For each handler, the RuntimeClass to probe it with.
+                maxProperties: 1024
+                type: object
+              startupTaints:
+                description: The pool's `startupTaints`.
+                items:
+                  maxLength: 317
+                  type: string
+                maxItems: 16
+                type: array
+            required:
+            - nodeUID
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The agent's report.
+            properties:
+              conditions:
+                description: "`Available`, `Progressing`, `Degraded`, `MetadataApplied`, `Updated`, and one for each step of a change."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed. If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      maxLength: 1024
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 317
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              configVersion:
+                description: The version that the node has, and the one that it is moving to.
+                properties:
+                  current:
+                    description: >-
+                      The last version that was verified. It moves last. Absent if the agent cannot
+                      tell.
+                    maxLength: 128
+                    type: string
+                  desired:
+                    description: >-
+                      The version that the agent accepted. It moves together with
+                      `UpdatePrepared=True`.
+                    maxLength: 128
+                    type: string
+                type: object
+              finished:
+                description: The last grant that was carried out in full.
+                properties:
+                  at:
+                    description: When. `soak` counts from here.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                  grant:
+                    description: The grant's id.
+                    format: int64
+                    type: integer
+                required:
+                - at
+                - grant
+                type: object
+              handlers:
+                description: The handlers that work on this node.
+                items:
+                  description: A handler that works.
+                  properties:
+                    guestKernel:
+                      description: The kernel release that the probe pod saw.
+                      maxLength: 4096
+                      type: string
+                    message:
+                      description: Why no probe pod has run yet.
+                      maxLength: 4096
+                      type: string
+                    name:
+                      description: The handler's name.
+                      maxLength: 63
+                      type: string
+                    verified:
+                      description: "`Sandbox` if a probe pod ran in it; `Handler` if the container runtime only lists it."
+                      enum:
+                      - Handler
+                      - Sandbox
+                      type: string
+                  required:
+                  - name
+                  - verified
+                  type: object
+                maxItems: 512
+                type: array
+              host:
+                description: Facts about the host.
+                properties:
+                  architecture:
+                    default: ""
+                    description: As in `kubernetes.io/arch`.
+                    maxLength: 1024
+                    type: string
+                  containerRuntime:
+                    description: The kubelet's container runtime and its version.
+                    maxLength: 1024
+                    type: string
+                  kernel:
+                    default: ""
+                    description: The kernel's release.
+                    maxLength: 1024
+                    type: string
+                  kvm:
+                    default: false
+                    description: Whether `/dev/kvm` opens.
+                    type: boolean
+                  os:
+                    default: ""
+                    description: The operating system's name.
+                    maxLength: 1024
+                    type: string
+                  osVersion:
+                    default: ""
+                    description: What a source's `osVersion` is matched against.
+                    maxLength: 1024
+                    type: string
+                  runtimeConfig:
+                    description: The container runtime's config file.
+                    maxLength: 4096
+                    type: string
+                type: object
+              lastFailure:
+                description: The last change that failed. It stays after the rollback.
+                properties:
+                  at:
+                    description: When.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                  configVersion:
+                    description: The version that failed.
+                    maxLength: 128
+                    type: string
+                  grant:
+                    description: The grant that the change ran under.
+                    format: int64
+                    type: integer
+                  logTail:
+                    description: The end of the container runtime's or the shim's journal, with secrets masked.
+                    maxLength: 16384
+                    type: string
+                  message:
+                    description: The cause, for people.
+                    maxLength: 4096
+                    type: string
+                  reason:
+                    description: The cause, in one word.
+                    maxLength: 1024
+                    type: string
+                  step:
+                    description: The step that failed.
+                    maxLength: 128
+                    type: string
+                required:
+                - at
+                - configVersion
+                - grant
+                - message
+                - reason
+                - step
+                type: object
+              next:
+                description: "Present whenever the agent needs a grant: for `spec.next`, a costlier step or a repair."
+                properties:
+                  alreadyApplied:
+                    description: The host matches already, so it is adopted with no slot.
+                    type: boolean
+                  blockedBy:
+                    description: Pods in the way, as `namespace/name`, at most 10.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 32
+                    type: array
+                  configVersion:
+                    description: The version that the request is for.
+                    maxLength: 128
+                    type: string
+                  disruption:
+                    default: None
+                    description: What applying it will cost.
+                    enum:
+                    - None
+                    - RuntimeRestart
+                    - Drain
+                    - Reboot
+                    type: string
+                  message:
+                    description: Why, for people.
+                    maxLength: 4096
+                    type: string
+                  reason:
+                    description: Why, in one word.
+                    maxLength: 1024
+                    type: string
+                  state:
+                    description: Only `Prepared` nodes are picked.
+                    enum:
+                    - Preparing
+                    - Prepared
+                    - Blocked
+                    - Ineligible
+                    - Failed
+                    type: string
+                required:
+                - configVersion
+                - message
+                - reason
+                - state
+                type: object
+              observedGeneration:
+                default: -1
+                description: The generation that this report answers.
+                format: int64
+                type: integer
+              phase:
+                description: >-
+                  The report in one word. Absent until the agent first reports. Today one of
+                  `Disabled`, `Enabling`, `Enabled`, `Disabling`, `Ineligible`, `Failed`.
+                maxLength: 128
+                type: string
+              releasedGrant:
+                description: >-
+                  A grant whose slot the agent gave back, to wait for someone else's reboot. It
+                  disrupts nothing under it.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SandboxNode
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: sandbar
+  name: sandboxpools.sandbar.dev
+spec:
+  group: sandbar.dev
+  names:
+    categories:
+    - sandbar
+    kind: SandboxPool
+    plural: sandboxpools
+    shortNames:
+    - sbp
+    singular: sandboxpool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.nodes.selected
+      name: Selected
+      type: integer
+    - jsonPath: .status.nodes.enabled
+      name: Enabled
+      type: integer
+    - jsonPath: .status.nodes.enabling
+      name: Enabling
+      type: integer
+    - jsonPath: .status.nodes.waitingToEnable
+      name: Waiting
+      type: integer
+    - jsonPath: .status.nodes.failedToEnable
+      name: Failed
+      type: integer
+    - jsonPath: .status.nodes.disabling
+      name: Disabling
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.nodes.waitingToDisable
+      name: WaitingToDisable
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.failedToDisable
+      name: FailedToDisable
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.ineligible
+      name: Ineligible
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.held
+      name: Held
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.conflicted
+      name: Conflicted
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.unknown
+      name: Unknown
+      priority: 1
+      type: integer
+    - jsonPath: .status.configVersion
+      name: Config
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A set of nodes, the extensions they get, and the pace of changes.
+        properties:
+          spec:
+            description: A set of nodes, the extensions they get, and the pace of changes.
+            properties:
+              disruption:
+                default: {}
+                description: What a change may do to running pods.
+                properties:
+                  drainTimeout:
+                    default: 10m
+                    description: >-
+                      How long evictions may take. After that the node is uncordoned and fails. Pods
+                      are never forced.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration from 1s to 720h in h, m and s, such as 90s or 1h30m
+                      rule: >-
+                        self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')
+                  reboot:
+                    default: Automatic
+                    description: "`Automatic` drains and reboots a node. `Manual` stages the change and waits for anyone's reboot."
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
+                  runningSandboxes:
+                    default: Wait
+                    description: "What happens to pods on a handler that goes away: `Wait` until they end, or `Evict` them."
+                    enum:
+                    - Wait
+                    - Evict
+                    type: string
+                type: object
+              extensions:
+                description: Names of SandboxExtensions. An empty list means that nothing is installed.
+                items:
+                  maxLength: 253
+                  type: string
+                  x-kubernetes-validations:
+                  - message: give the name of a SandboxExtension, in lower case
+                    rule: >-
+                      self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                maxItems: 16
+                type: array
+                x-kubernetes-validations:
+                - message: an extension is listed twice; remove one
+                  rule: self.all(a, self.exists_one(b, a == b))
+              nodeMetadata:
+                description: Labels, annotations and taints for the pool's nodes. Changes apply at once.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 2048
+                      type: string
+                    description: Annotations.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write a key as name or example.com/name, with a name of up to 63 letters,
+                        digits, -, _ and .
+                      messageExpression: "'%s: write a key as name or example.com/name, with a name of up to 63 letters, digits, -, _ and .'.format([self.filter(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))[0]])"
+                      rule: "!self.exists(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))"
+                    - message: this key belongs to sandbar; use a prefix of your own
+                      messageExpression: "'%s: this key belongs to sandbar; use a prefix of your own'.format([self.filter(key, key.matches(r'^((.*\\.)?sandbar\\.dev/.*|startup-taint\\.cluster-autoscaler\\.kubernetes\\.io/sandbar)$'))[0]])"
+                      rule: "!self.exists(key, key.matches(r'^((.*\\.)?sandbar\\.dev/.*|startup-taint\\.cluster-autoscaler\\.kubernetes\\.io/sandbar)$'))"
+                    - message: Kubernetes protects this key, so a node may not set it; use a prefix of your own
+                      messageExpression: "'%s: Kubernetes protects this key, so a node may not set it; use a prefix of your own'.format([self.filter(key, key.matches(r'^((.*\\.)?node-restriction\\.kubernetes\\.io/.*)$'))[0]])"
+                      rule: "!self.exists(key, key.matches(r'^((.*\\.)?node-restriction\\.kubernetes\\.io/.*)$'))"
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          use letters, digits, -, _ and . in a value, and start and end with a letter or
+                          digit
+                        rule: self.matches(r'^(([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?)$')
+                    description: Labels. The pool's own selector may not read them.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write a key as name or example.com/name, with a name of up to 63 letters,
+                        digits, -, _ and .
+                      messageExpression: "'%s: write a key as name or example.com/name, with a name of up to 63 letters, digits, -, _ and .'.format([self.filter(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))[0]])"
+                      rule: "!self.exists(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))"
+                    - message: this key belongs to sandbar; use a prefix of your own
+                      messageExpression: "'%s: this key belongs to sandbar; use a prefix of your own'.format([self.filter(key, key.matches(r'^((.*\\.)?sandbar\\.dev/.*|startup-taint\\.cluster-autoscaler\\.kubernetes\\.io/sandbar)$'))[0]])"
+                      rule: "!self.exists(key, key.matches(r'^((.*\\.)?sandbar\\.dev/.*|startup-taint\\.cluster-autoscaler\\.kubernetes\\.io/sandbar)$'))"
+                    - message: Kubernetes protects this key, so a node may not set it; use a prefix of your own
+                      messageExpression: "'%s: Kubernetes protects this key, so a node may not set it; use a prefix of your own'.format([self.filter(key, key.matches(r'^((.*\\.)?(kubernetes|k8s)\\.io/.*)$') && !key.matches(r'^((node-role|(.*\\.)?node)\\.kubernetes\\.io/.*)$') || key.matches(r'^(node-role\\.kubernetes\\.io/(control-plane|master|etcd))$'))[0]])"
+                      rule: "!self.exists(key, key.matches(r'^((.*\\.)?(kubernetes|k8s)\\.io/.*)$') && !key.matches(r'^((node-role|(.*\\.)?node)\\.kubernetes\\.io/.*)$') || key.matches(r'^(node-role\\.kubernetes\\.io/(control-plane|master|etcd))$'))"
+                  taints:
+                    description: Taints.
+                    items:
+                      description: A taint for Nodes.
+                      properties:
+                        effect:
+                          description: "`NoSchedule` or `PreferNoSchedule`. `NoExecute` is refused, since it would evict pods outside any budget."
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              use NoSchedule or PreferNoSchedule; NoExecute would evict pods from all nodes
+                              at once
+                            rule: self.matches(r'^(NoSchedule|PreferNoSchedule)$')
+                        key:
+                          description: The taint's key.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: "give only the taint's key: write a key as name or example.com/name, with a name of up to 63 letters, digits, -, _ and ."
+                            rule: >-
+                              self.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !self.matches(r'^([^/]{254,}/.*)$')
+                          - message: Kubernetes manages this taint; use a prefix of your own
+                            rule: "!self.matches(r'^((.*\\.)?node-restriction\\.kubernetes\\.io/.*|node-role\\.kubernetes\\.io/(control-plane|master|etcd)|node\\.(cloudprovider\\.)?kubernetes\\.io/.*)$')"
+                          - message: this key belongs to sandbar; use a prefix of your own
+                            rule: "!self.matches(r'^((.*\\.)?sandbar\\.dev/.*|startup-taint\\.cluster-autoscaler\\.kubernetes\\.io/sandbar)$')"
+                        value:
+                          description: The taint's value.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              use letters, digits, -, _ and . in a value, and start and end with a letter or
+                              digit
+                            rule: self.matches(r'^(([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?)$')
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-validations:
+                    - message: two taints have the same key and effect; remove one
+                      rule: self.all(a, self.exists_one(b, a.key == b.key && a.effect == b.effect))
+                type: object
+              nodeSelector:
+                description: Which nodes belong to the pool. `{}` selects every node.
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              write a key as name or example.com/name, with a name of up to 63 letters,
+                              digits, -, _ and .
+                            rule: >-
+                              self.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !self.matches(r'^([^/]{254,}/.*)$')
+                          - message: sandbar sets that label itself; select on a label of your own
+                            rule: "!self.startsWith('handler.sandbar.dev/')"
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: use In, NotIn, Exists or DoesNotExist
+                            rule: self.matches(r'^(In|NotIn|Exists|DoesNotExist)$')
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                use letters, digits, -, _ and . in a value, and start and end with a letter or
+                                digit
+                              rule: self.matches(r'^(([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?)$')
+                          maxItems: 512
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 32
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          use letters, digits, -, _ and . in a value, and start and end with a letter or
+                          digit
+                        rule: self.matches(r'^(([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?)$')
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write a key as name or example.com/name, with a name of up to 63 letters,
+                        digits, -, _ and .
+                      messageExpression: "'%s: write a key as name or example.com/name, with a name of up to 63 letters, digits, -, _ and .'.format([self.filter(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))[0]])"
+                      rule: "!self.exists(key, !(key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !key.matches(r'^([^/]{254,}/.*)$')))"
+                    - message: sandbar sets that label itself; select on a label of your own
+                      messageExpression: "'%s: sandbar sets that label itself; select on a label of your own'.format([self.filter(key, key.startsWith('handler.sandbar.dev/'))[0]])"
+                      rule: "!self.exists(key, key.startsWith('handler.sandbar.dev/'))"
+                type: object
+                x-kubernetes-map-type: atomic
+              rollout:
+                default: {}
+                description: The pace of changes.
+                properties:
+                  canary:
+                    default: 1
+                    description: How many nodes must verify and soak a new version before it reaches others.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: give a number of nodes, or 0 for no canary
+                      rule: self >= 0 && self <= 100000
+                  maxUnavailable:
+                    default: 1
+                    description: "How many nodes may be changing, failed or soaking at once: a number, or a percentage of the pool such as `10%`, rounded down but never below 1."
+                    maxLength: 16
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        give a number from 1 to 100000 without quotes, or a percentage from 1% to 100%;
+                        to stop a rollout set paused
+                      rule: "type(self) == int ? self >= 1 && self <= 100000 : self.matches('^([1-9][0-9]?|100)%$')"
+                  nodeDeadline:
+                    default: 15m
+                    description: How long a node may take, or stay silent, before it counts as failed.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration from 1s to 720h in h, m and s, such as 90s or 1h30m
+                      rule: >-
+                        self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')
+                  paused:
+                    default: false
+                    description: Starts no new change. Changes under way finish.
+                    type: boolean
+                  soak:
+                    default: 0s
+                    description: How long a finished node keeps its slot.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration from 0s to 720h in h, m and s, such as 90s or 1h30m
+                      rule: >-
+                        self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('720h')
+                  windows:
+                    description: When restarts, drains and reboots may start. With no window, at any time.
+                    items:
+                      description: A weekly maintenance window.
+                      properties:
+                        days:
+                          description: The days on which it opens. Every day if left out.
+                          items:
+                            description: A day of the week.
+                            enum:
+                            - Mon
+                            - Tue
+                            - Wed
+                            - Thu
+                            - Fri
+                            - Sat
+                            - Sun
+                            type: string
+                          maxItems: 7
+                          type: array
+                        duration:
+                          description: How long it stays open, in elapsed time. It may cross midnight.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give a duration from 1s to 168h in h, m and s, such as 90s or 1h30m
+                            rule: >-
+                              self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('168h')
+                        start:
+                          description: When it opens, as `HH:MM`.
+                          maxLength: 16
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write the time as "HH:MM" on a 24-hour clock, such as "02:30"
+                            rule: self.matches(r'^(([01][0-9]|2[0-3]):[0-5][0-9])$')
+                        timeZone:
+                          default: UTC
+                          description: An IANA time zone, such as `Europe/Berlin`.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an IANA time zone, such as UTC or Europe/Berlin
+                            rule: self.matches(r'^([A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*)$')
+                      required:
+                      - duration
+                      - start
+                      type: object
+                    maxItems: 32
+                    type: array
+                type: object
+              startupTaints:
+                description: >-
+                  Taint keys to remove once a node is verified. While a new node has one, it
+                  needs no slot or window.
+                items:
+                  maxLength: 317
+                  type: string
+                  x-kubernetes-validations:
+                  - message: "give only the taint's key: write a key as name or example.com/name, with a name of up to 63 letters, digits, -, _ and ."
+                    rule: >-
+                      self.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$') && !self.matches(r'^([^/]{254,}/.*)$')
+                  - message: Kubernetes manages this taint; use a prefix of your own
+                    rule: "!self.matches(r'^((.*\\.)?node-restriction\\.kubernetes\\.io/.*|node-role\\.kubernetes\\.io/(control-plane|master|etcd)|node\\.(cloudprovider\\.)?kubernetes\\.io/.*)$')"
+                maxItems: 16
+                type: array
+            required:
+            - extensions
+            - nodeSelector
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .nodeMetadata.labels
+              message: >-
+                the pool's own nodeSelector reads one of these labels, so a node could never
+                leave; use another key
+              rule: "!has(self.nodeMetadata) || !has(self.nodeMetadata.labels) || !self.nodeMetadata.labels.exists(key, has(self.nodeSelector.matchLabels) && key in self.nodeSelector.matchLabels || has(self.nodeSelector.matchExpressions) && self.nodeSelector.matchExpressions.exists(e, e.key == key))"
+            - fieldPath: .startupTaints
+              message: >-
+                nodeMetadata.taints would put back a taint that startupTaints removes; keep the
+                key in only one of them
+              rule: "!has(self.startupTaints) || !has(self.nodeMetadata) || !has(self.nodeMetadata.taints) || !self.nodeMetadata.taints.exists(taint, taint.key in self.startupTaints)"
+          status:
+            default:
+              observedGeneration: -1
+            description: Where the pool's nodes stand.
+            properties:
+              attention:
+                description: Nodes that are not settled, worst first, at most 20.
+                items:
+                  description: A node that is not settled.
+                  properties:
+                    message:
+                      description: Why, for people.
+                      maxLength: 4096
+                      type: string
+                    node:
+                      description: The node's name.
+                      maxLength: 253
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      maxLength: 1024
+                      type: string
+                    state:
+                      description: The count that the node is in, capitalised, such as `WaitingToEnable`.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - message
+                  - node
+                  - reason
+                  - state
+                  type: object
+                maxItems: 20
+                type: array
+              conditions:
+                description: "`Available`, `Progressing`, `Degraded`, `Ready`, `Stalled`, `ExtensionsReady` and `AgentsReady`."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed. If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      maxLength: 1024
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 317
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              configVersion:
+                description: The version that the pool's nodes should have.
+                maxLength: 128
+                type: string
+              lastVerified:
+                description: >-
+                  The latest version that a node verified. New nodes get it while the current one
+                  cannot be trusted.
+                properties:
+                  configVersion:
+                    description: A hash of what shapes the host, or `none` when disabled.
+                    maxLength: 128
+                    type: string
+                  extensions:
+                    description: The extensions, with defaults resolved.
+                    items:
+                      description: A SandboxExtension with its defaults resolved.
+                      properties:
+                        handlers:
+                          description: As in the SandboxExtension, with the defaults that do not depend on the node.
+                          items:
+                            description: A handler that a RuntimeClass can name.
+                            properties:
+                              baseConfig:
+                                description: "A shipped config file to start from: a path inside the payload, or an absolute one."
+                                maxLength: 1024
+                                type: string
+                              config:
+                                description: TOML to lay over `baseConfig`.
+                                maxLength: 65536
+                                type: string
+                              name:
+                                description: The handler's identity, across versions and extensions.
+                                maxLength: 63
+                                type: string
+                              podAnnotations:
+                                description: >-
+                                  Patterns of pod annotations to pass to the shim. Defaults to
+                                  `io.katacontainers.*` for Kata.
+                                items:
+                                  maxLength: 317
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              shim:
+                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                maxLength: 255
+                                type: string
+                              snapshotter:
+                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                maxLength: 63
+                                type: string
+                              type:
+                                description: containerd's `runtime_type`. Defaults from the runtime, or from the shim's name.
+                                maxLength: 512
+                                type: string
+                              verify:
+                                default: Sandbox
+                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                enum:
+                                - Handler
+                                - Sandbox
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 32
+                          type: array
+                        install:
+                          description: As in the SandboxExtension.
+                          properties:
+                            archive:
+                              description: Unpack tar archives or OCI images into sandbar's own directory.
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                            preinstalled:
+                              description: "The files are in the node's image already: only register and verify."
+                              type: object
+                            rpmOstree:
+                              description: Layer packages with rpm-ostree. This takes a reboot.
+                              properties:
+                                packages:
+                                  description: >-
+                                    Package names. With `sources`, also list each dependency that the base image
+                                    lacks.
+                                  items:
+                                    maxLength: 255
+                                    type: string
+                                  maxItems: 128
+                                  type: array
+                                sources:
+                                  description: >-
+                                    An extensions image or archive that holds the RPMs. Without it the host's
+                                    repositories are used.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - packages
+                              type: object
+                            sysext:
+                              description: "Merge a system extension with systemd-sysext: one disk image, or archives of its tree."
+                              properties:
+                                sources:
+                                  description: All that match a node are layered in order. A node that none matches fails.
+                                  items:
+                                    description: One download. Set `url` and `digest`, or `image`.
+                                    properties:
+                                      arch:
+                                        description: Only for nodes of this architecture, as in `kubernetes.io/arch`.
+                                        maxLength: 63
+                                        type: string
+                                      digest:
+                                        description: "`sha256:` or `sha512:` and the hex digest of what `url` serves."
+                                        maxLength: 256
+                                        type: string
+                                      file:
+                                        description: >-
+                                          Store the download as one program of this name. Defaults to the end of `url`
+                                          when it serves a program.
+                                        maxLength: 255
+                                        type: string
+                                      image:
+                                        description: An OCI image by digest, as `repository@sha256:...`.
+                                        maxLength: 1024
+                                        type: string
+                                      osVersion:
+                                        description: >-
+                                          Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in
+                                          os-release) starts with this.
+                                        maxLength: 128
+                                        type: string
+                                      url:
+                                        description: >-
+                                          An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
+                                          zstd, xz or bzip2), a single program, or a sysext image. A `file` path is on the
+                                          node.
+                                        maxLength: 4096
+                                        type: string
+                                    type: object
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - sources
+                              type: object
+                          type: object
+                        name:
+                          description: The SandboxExtension's name.
+                          maxLength: 253
+                          type: string
+                        requires:
+                          default: {}
+                          description: The extension's needs together with its runtime's.
+                          properties:
+                            cpuFlags:
+                              description: Flags in `/proc/cpuinfo`.
+                              items:
+                                maxLength: 128
+                                type: string
+                              maxItems: 64
+                              type: array
+                            devices:
+                              description: Device files that must open.
+                              items:
+                                maxLength: 255
+                                type: string
+                              maxItems: 64
+                              type: array
+                            kernelModules:
+                              description: Kernel modules to load.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 64
+                              type: array
+                          type: object
+                        runtime:
+                          description: As in the SandboxExtension.
+                          enum:
+                          - Kata
+                          - GVisor
+                          - Custom
+                          type: string
+                        version:
+                          description: As in the SandboxExtension.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - handlers
+                      - install
+                      - name
+                      - runtime
+                      type: object
+                    maxItems: 16
+                    type: array
+                  state:
+                    description: Whether anything is installed.
+                    enum:
+                    - Enabled
+                    - Disabled
+                    type: string
+                required:
+                - configVersion
+                - state
+                type: object
+              nodes:
+                default:
+                  conflicted: 0
+                  disabling: 0
+                  enabled: 0
+                  enabling: 0
+                  failedToDisable: 0
+                  failedToEnable: 0
+                  held: 0
+                  ineligible: 0
+                  selected: 0
+                  unknown: 0
+                  waitingToDisable: 0
+                  waitingToEnable: 0
+                description: How many nodes are in each state.
+                properties:
+                  conflicted:
+                    default: 0
+                    description: Owned by another pool.
+                    format: int32
+                    type: integer
+                  disabling:
+                    default: 0
+                    description: Leaving, and changing now.
+                    format: int32
+                    type: integer
+                  enabled:
+                    default: 0
+                    description: Verified at the pool's version.
+                    format: int32
+                    type: integer
+                  enabling:
+                    default: 0
+                    description: Changing now, also between versions.
+                    format: int32
+                    type: integer
+                  failedToDisable:
+                    default: 0
+                    description: Leaving, and failed.
+                    format: int32
+                    type: integer
+                  failedToEnable:
+                    default: 0
+                    description: Failed to prepare or apply, or past the deadline.
+                    format: int32
+                    type: integer
+                  held:
+                    default: 0
+                    description: Annotated with `sandbar.dev/hold`.
+                    format: int32
+                    type: integer
+                  ineligible:
+                    default: 0
+                    description: Lacking something that the extensions require.
+                    format: int32
+                    type: integer
+                  selected:
+                    default: 0
+                    description: Nodes that the selector matches.
+                    format: int32
+                    type: integer
+                  unknown:
+                    default: 0
+                    description: With no report, no running agent or no Ready Node.
+                    format: int32
+                    type: integer
+                  waitingToDisable:
+                    default: 0
+                    description: Leaving, and waiting for sandboxes to end or for a slot.
+                    format: int32
+                    type: integer
+                  waitingToEnable:
+                    default: 0
+                    description: Preparing, blocked, or waiting for a slot or a window.
+                    format: int32
+                    type: integer
+                type: object
+              observedGeneration:
+                default: -1
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SandboxPool
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "sandbar-probes"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: probe
+    pod-security.kubernetes.io/enforce: restricted
+  annotations:
+    # The admission policy lets agents run this image's repository here, and no other.
+    sandbar.dev/probe-image: "localhost/sandbar:dev"
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: sandbar-probes
+  namespace: "sandbar-probes"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: probe
+spec:
+  # A probe needs no network.
+  podSelector: {}
+  policyTypes: [Ingress, Egress]
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: sandbar-agent
+  namespace: "sandbar-system"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: sandbar-controller
+  namespace: "sandbar-system"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: controller
+---
+# RBAC cannot say "its own node". The admission policies do.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sandbar-agent
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+rules:
+  - apiGroups: [sandbar.dev]
+    resources: [sandboxnodes]
+    verbs: [get, list, watch]
+  - apiGroups: [sandbar.dev]
+    resources: [sandboxnodes/status]
+    verbs: [update, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sandbar-controller
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: controller
+rules:
+  - apiGroups: [sandbar.dev]
+    resources: [sandboxextensions, sandboxpools, sandboxnodes]
+    verbs: [get, list, watch]
+  - apiGroups: [sandbar.dev]
+    resources: [sandboxnodes]
+    verbs: [create, update, patch, delete]
+  # For the finalizer.
+  - apiGroups: [sandbar.dev]
+    resources: [sandboxpools]
+    verbs: [patch]
+  - apiGroups: [sandbar.dev]
+    resources: [sandboxextensions/status, sandboxpools/status]
+    verbs: [update, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: sandbar-agent
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: sandbar-agent
+subjects:
+  - kind: ServiceAccount
+    name: sandbar-agent
+    namespace: "sandbar-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: sandbar-controller
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: sandbar-controller
+subjects:
+  - kind: ServiceAccount
+    name: sandbar-controller
+    namespace: "sandbar-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sandbar-agent-probes
+  namespace: "sandbar-probes"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, delete]
+  # Only the kubelet's Events say why a sandbox does not start.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sandbar-controller
+  namespace: "sandbar-system"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: controller
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update, patch]
+---
+# Events about cluster-scoped objects belong in the default namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sandbar-agent-events
+  namespace: default
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+rules:
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+# Events about cluster-scoped objects belong in the default namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sandbar-controller-events
+  namespace: default
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: controller
+rules:
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sandbar-agent-probes
+  namespace: "sandbar-probes"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: sandbar-agent-probes
+subjects:
+  - kind: ServiceAccount
+    name: sandbar-agent
+    namespace: "sandbar-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sandbar-controller
+  namespace: "sandbar-system"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: sandbar-controller
+subjects:
+  - kind: ServiceAccount
+    name: sandbar-controller
+    namespace: "sandbar-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sandbar-agent-events
+  namespace: "default"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: sandbar-agent-events
+subjects:
+  - kind: ServiceAccount
+    name: sandbar-agent
+    namespace: "sandbar-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sandbar-controller-events
+  namespace: "default"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: sandbar-controller-events
+subjects:
+  - kind: ServiceAccount
+    name: sandbar-controller
+    namespace: "sandbar-system"
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: sandbar-agent
+  namespace: "sandbar-system"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: sandbar
+      app.kubernetes.io/component: agent
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 50%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: agent
+        app.kubernetes.io/name: sandbar
+      annotations:
+        sandbar.dev/probe-image: localhost/sandbar:dev
+    spec:
+      serviceAccountName: sandbar-agent
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      priorityClassName: system-node-critical
+      tolerations:
+      - operator: Exists
+      containers:
+        - name: agent
+          image: "localhost/sandbar:dev"
+          imagePullPolicy: IfNotPresent
+          command: [/sandbar-agent]
+          env:
+            - name: SANDBAR_NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+            - name: SANDBAR_PROBE_IMAGE
+              valueFrom:
+                fieldRef: {fieldPath: "metadata.annotations['sandbar.dev/probe-image']"}
+            - name: SANDBAR_GUARD_TIMEOUT
+              value: "1m"
+            - name: SANDBAR_INSTALL_DIR
+              value: "/var/lib/sandbar"
+            - name: SANDBAR_LOG_FORMAT
+              value: "text"
+            - name: SANDBAR_LOG_LEVEL
+              value: "info"
+            - name: SANDBAR_PROBE_NAMESPACE
+              value: "sandbar-probes"
+            - name: SANDBAR_PROBE_TIMEOUT
+              value: "2m"
+          ports:
+            - name: metrics
+              containerPort: 8080
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 5m
+              memory: 32Mi
+          securityContext:
+            # It opens /dev/kvm and loop devices, and enters the host's mount namespace.
+            privileged: true
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - name: host
+              mountPath: /host
+              mountPropagation: HostToContainer
+      volumes:
+        - name: host
+          hostPath: {path: /, type: Directory}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: sandbar-controller
+  namespace: "sandbar-system"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: controller
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: sandbar
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/name: sandbar
+    spec:
+      serviceAccountName: sandbar-controller
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      priorityClassName: system-cluster-critical
+      tolerations:
+      - key: startup-taint.cluster-autoscaler.kubernetes.io/sandbar
+        operator: Exists
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+        operator: Exists
+      - key: CriticalAddonsOnly
+        operator: Exists
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: sandbar
+              app.kubernetes.io/component: controller
+      containers:
+        - name: controller
+          image: "localhost/sandbar:dev"
+          imagePullPolicy: IfNotPresent
+          command: [/sandbar-controller]
+          env:
+            - name: SANDBAR_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+            - name: SANDBAR_IDENTITY
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            - name: SANDBAR_LOG_FORMAT
+              value: "text"
+            - name: SANDBAR_LOG_LEVEL
+              value: "info"
+          ports:
+            - name: metrics
+              containerPort: 8080
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 10m
+              memory: 64Mi
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sandbar-agent-node
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: from-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:sandbar-system:sandbar-agent'
+  variables:
+    # No object has this stand-in's name, so a token that is bound to no node can write nothing.
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+    - name: labels
+      expression: object.metadata.?labels.orValue({})
+    - name: oldLabels
+      expression: oldObject.metadata.?labels.orValue({})
+    - name: protectedChanges
+      expression: >-
+        (variables.labels.filter(k, !(k in variables.oldLabels) || variables.oldLabels[k] != variables.labels[k]) +
+        variables.oldLabels.filter(k, !(k in variables.labels))).filter(k,
+        k.matches(r'^(.*\.)?(kubernetes|k8s)\.io/') && !k.matches(r'^(node-role|(.*\.)?node)\.kubernetes\.io/') ||
+        k.matches(r'^node-role\.kubernetes\.io/(control-plane|master|etcd)$'))
+    - name: taints
+      expression: object.spec.?taints.orValue([]).map(t, t.key + '=' + t.?value.orValue('') + ':' + t.effect)
+    - name: oldTaints
+      expression: oldObject.spec.?taints.orValue([]).map(t, t.key + '=' + t.?value.orValue('') + ':' + t.effect)
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
+  validations:
+    - expression: request.name == variables.node
+      messageExpression: "'an agent may change only its own Node, and this token is for ' + variables.node"
+      reason: Forbidden
+    - expression: >-
+        object.spec.?podCIDR == oldObject.spec.?podCIDR &&
+        object.spec.?podCIDRs == oldObject.spec.?podCIDRs &&
+        object.spec.?providerID == oldObject.spec.?providerID &&
+        object.spec.?externalID == oldObject.spec.?externalID &&
+        object.spec.?configSource == oldObject.spec.?configSource &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers
+      message: an agent may change only its Node's labels, annotations, taints and cordon
+      reason: Forbidden
+    - expression: size(variables.protectedChanges) == 0
+      messageExpression: "'an agent may not change the protected label ' + variables.protectedChanges[0]"
+      reason: Forbidden
+    - expression: variables.taints.all(t, t in variables.oldTaints || !t.endsWith(':NoExecute'))
+      message: an agent may not add a NoExecute taint
+      reason: Forbidden
+    - expression: >-
+        variables.oldTaints.all(t, t in variables.taints || !t.matches(
+        r'^(node-role\.kubernetes\.io/(control-plane|master|etcd)=|(node|node\.cloudprovider|(.*\.)?node-restriction)\.kubernetes\.io/)'))
+      message: an agent may not remove a taint that Kubernetes manages
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sandbar-agent-status
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: from-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:sandbar-system:sandbar-agent'
+  variables:
+    # No object has this stand-in's name, so a token that is bound to no node can write nothing.
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [sandbar.dev], apiVersions: ["*"], resources: [sandboxnodes, sandboxnodes/status], operations: ["*"]}
+  validations:
+    - expression: request.name == variables.node && request.?subResource.orValue('') == 'status'
+      messageExpression: "'an agent may write only the status of its own SandboxNode, and this token is for ' + variables.node"
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sandbar-agent-events
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: from-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:sandbar-system:sandbar-agent'
+  variables:
+    # No object has this stand-in's name, so a token that is bound to no node can write nothing.
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [events.k8s.io], apiVersions: [v1], resources: [events], operations: [CREATE, UPDATE]}
+  validations:
+    - expression: >-
+        object.regarding.kind in ['Node', 'SandboxNode'] && object.regarding.name == variables.node
+      messageExpression: "'an agent may write Events only about its own node, and this token is for ' + variables.node"
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sandbar-agent-probes
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: from-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:sandbar-system:sandbar-agent'
+  variables:
+    # No object has this stand-in's name, so a token that is bound to no node can write nothing.
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+    # Any tag will do, so that agents still verify their nodes while the DaemonSet is being upgraded.
+    - name: repository
+      expression: >-
+        namespaceObject.metadata.annotations['sandbar.dev/probe-image'].find('^([^/@]+/)*[^/:@]+')
+    - name: probe
+      expression: object.spec.containers[0]
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  validations:
+    - expression: >-
+        request.namespace == 'sandbar-probes' && object.spec.?nodeName.orValue('') == variables.node
+      messageExpression: "'an agent may create pods only in sandbar-probes on its own node, and this token is for ' + variables.node"
+      reason: Forbidden
+    - expression: >-
+        size(object.spec.containers) == 1 && !has(object.spec.initContainers) &&
+        variables.probe.image.find('^([^/@]+/)*[^/:@]+') == variables.repository
+      messageExpression: "'a probe pod must have one container, of the image ' + variables.repository"
+      reason: Forbidden
+    - expression: >-
+        variables.probe.?command.orValue([]) == ['/sandbar-agent', 'probe'] && !has(variables.probe.args) &&
+        !has(variables.probe.lifecycle) && !has(variables.probe.startupProbe) &&
+        !has(variables.probe.livenessProbe) && !has(variables.probe.readinessProbe)
+      message: a probe pod must run `/sandbar-agent probe` and nothing else
+      reason: Forbidden
+    # A kubelet may read whatever a pod on its node refers to.
+    - expression: >-
+        !has(object.spec.volumes) && !has(object.spec.resourceClaims) && !has(variables.probe.envFrom) &&
+        variables.probe.?env.orValue([]).all(e, !has(e.valueFrom)) &&
+        !object.spec.?automountServiceAccountToken.orValue(true) &&
+        !has(object.metadata.ownerReferences) && !has(object.metadata.finalizers)
+      message: a probe pod may have no volume, token, Secret, ConfigMap, owner or finalizer
+      reason: Forbidden
+    # The namespace enforces the whole restricted profile. This holds where Pod Security is turned off.
+    - expression: >-
+        has(object.spec.runtimeClassName) && !object.spec.?hostNetwork.orValue(false) &&
+        !object.spec.?hostPID.orValue(false) && !object.spec.?hostIPC.orValue(false) &&
+        !variables.probe.?securityContext.?privileged.orValue(false) &&
+        !variables.probe.?securityContext.?capabilities.?add.hasValue()
+      message: a probe pod must name a RuntimeClass and have no privileges
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sandbar-agent-deletions
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: from-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:sandbar-system:sandbar-agent'
+  variables:
+    # No object has this stand-in's name, so a token that is bound to no node can write nothing.
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
+  validations:
+    - expression: oldObject.spec.?nodeName.orValue('') == variables.node
+      messageExpression: "'an agent may delete only the probe pods of its own node, and this token is for ' + variables.node"
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sandbar-agent-evictions
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: from-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:sandbar-system:sandbar-agent'
+    - expression: params.metadata.name == request.name
+      name: the-evicted-pod
+  variables:
+    # No object has this stand-in's name, so a token that is bound to no node can write nothing.
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+  paramKind: {apiVersion: v1, kind: Pod}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+  validations:
+    - expression: params.spec.?nodeName.orValue('') == variables.node
+      messageExpression: "'an agent may evict only the pods of its own node, and this token is for ' + variables.node"
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sandbar-agent-node
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  policyName: sandbar-agent-node
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sandbar-agent-status
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  policyName: sandbar-agent-status
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sandbar-agent-events
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  policyName: sandbar-agent-events
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sandbar-agent-probes
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  policyName: sandbar-agent-probes
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sandbar-agent-deletions
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  policyName: sandbar-agent-deletions
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sandbar-agent-evictions
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  policyName: sandbar-agent-evictions
+  validationActions: [Deny]
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
