@@ -102,9 +102,9 @@ admissionPolicies:
   evictions: true
 
 hooks:
-  # Upgrade the CRDs before the rest of the chart.
+  # Where the cluster's CRDs differ from the chart's, replace them before the rest.
   upgradeCRDs: true
-  # Disable all nodes before an uninstall, or stop it.
+  # Before an uninstall, delete every SandboxPool and wait until the nodes are disabled, or stop and say why not.
   disableNodes: true
   # How long the uninstall waits for that. Keep it under helm's --timeout.
   uninstallTimeout: 4m

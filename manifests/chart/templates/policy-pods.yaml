@@ -33,6 +33,10 @@
         !has(object.metadata.ownerReferences) && !has(object.metadata.finalizers)
       message: a probe pod may have no volume, token, Secret, ConfigMap, owner or finalizer
       reason: Forbidden
+    # The scheduler would keep other pods away from a whole zone for it.
+    - expression: "!object.spec.?affinity.?podAntiAffinity.hasValue()"
+      message: a probe pod may have no anti-affinity
+      reason: Forbidden
     # The namespace enforces the whole restricted profile. This holds where Pod Security is turned off.
     - expression: >-
         has(object.spec.runtimeClassName) && !object.spec.?hostNetwork.orValue(false) &&

@@ -1,4 +1,4 @@
-//! Makes the CRDs and the API reference from the types of `sandbar-api`.
+//! Makes the CRDs, the API reference and the schema of the chart's values from the types of `sandbar-api`.
 //!
 //! The types give shapes, defaults and descriptions. Limits hold wherever a type appears. Rules hold only for what
 //! people write, so that a stricter release never refuses a frozen copy or a status.
@@ -9,6 +9,7 @@ mod limits;
 mod pool_rules;
 mod reference;
 mod tree;
+mod values;
 
 use anyhow::{Context, Result};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
@@ -32,7 +33,11 @@ pub fn crds() -> Result<[CustomResourceDefinition; 3]> {
 /// Each generated file's path in the repository, and its text.
 pub fn files() -> Result<Vec<(String, String)>> {
     let crds = crds()?;
-    let mut files = vec![("docs/api.md".to_owned(), reference::page(&crds)?)];
+    let [extension, pool, _] = &crds;
+    let mut files = vec![
+        ("docs/api.md".to_owned(), reference::page(&crds)?),
+        ("manifests/chart/values.schema.json".to_owned(), values::schema(extension, pool)?),
+    ];
     for crd in &crds {
         let text = format!("# Made by `make generate` from controller/api.\n{}", serde_saphyr::to_string(crd)?);
         files.push((format!("manifests/chart/crds/{}.yaml", crd.spec.names.plural), text));

@@ -1,0 +1,70 @@
+{{- /* By name, since entries may share a handler, as a canary pool and a stable one do. */}}
+{{- $classes := dict }}
+{{- /* By handler: its pods must tolerate the taints of every pool that has it. */}}
+{{- $tolerations := dict }}
+
+{{- range $name, $sandbox := .Values.sandboxes }}
+{{- if $sandbox }}
+  {{- $pool := $sandbox.pool | default dict }}
+  {{- range $extension := dig "extensions" (list $name) $pool }}
+    {{- range $handler := dig "extension" "handlers" list (get $.Values.sandboxes $extension | default dict) }}
+      {{- range dig "nodeMetadata" "taints" list $pool }}
+        {{- $toleration := dict "key" .key "operator" "Exists" "effect" .effect }}
+        {{- $_ := set $tolerations $handler.name (append (dig $handler.name list $tolerations) $toleration) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+
+  {{- $settings := $sandbox.runtimeClasses | default dict }}
+  {{- $handlers := list }}
+  {{- range $sandbox.extension.handlers }}
+    {{- $handlers = append $handlers .name }}
+    {{- $own := get $settings .name | default dict }}
+    {{- if dig "create" true $own }}
+      {{- $class := dict "name" (ternary "gvisor" .name (eq .name "runsc")) "handler" .name }}
+      {{- if eq $sandbox.extension.runtime "Kata" }}
+        {{- /* What Kata's own RuntimeClasses reserve for the virtual machine. */}}
+        {{- $light := regexMatch "clh|cloud-hypervisor|dragonball|-fc" .name }}
+        {{- $_ := set $class "overhead" (dict "cpu" "250m" "memory" (ternary "130Mi" "320Mi" $light)) }}
+      {{- end }}
+      {{- range $key, $value := omit $own "create" }}{{ $_ := set $class $key $value }}{{ end }}
+      {{- if not (deepEqual $class (dig $class.name $class $classes)) }}
+        {{- fail (printf "sandboxes.%s.runtimeClasses.%s: another handler makes a different RuntimeClass named %s; give this one another name, or set create: false" $name .name $class.name) }}
+      {{- end }}
+      {{- $_ := set $classes $class.name $class }}
+    {{- end }}
+  {{- end }}
+  {{- range $handler, $_ := $settings }}
+    {{- if not (has $handler $handlers) }}
+      {{- fail (printf "sandboxes.%s.runtimeClasses.%s names no handler; use one of: %s" $name $handler (join ", " $handlers)) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- range $classes }}
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: {{ quote .name }}
+  labels:
+    {{- merge (include "sandbar.labels" "sandbox" | fromYaml) (.labels | default dict) | toYaml | nindent 4 }}
+  {{- with .annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+handler: {{ quote .handler }}
+{{- with .overhead }}
+overhead:
+  podFixed:
+    {{- toYaml . | nindent 4 }}
+{{- end }}
+scheduling:
+  nodeSelector:
+    {{ printf "handler.sandbar.dev/%s" .handler | quote }}: "true"
+  {{- with concat (dig .handler list $tolerations) (.tolerations | default list) | uniq }}
+  tolerations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}

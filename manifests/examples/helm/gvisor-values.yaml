@@ -1,0 +1,24 @@
+# The same as ../gvisor.yaml, as values for the chart:
+#
+#   helm install sandbar manifests/chart --namespace sandbar-system --create-namespace --wait \
+#     --values manifests/examples/helm/gvisor-values.yaml
+sandboxes:
+  gvisor:
+    extension:
+      runtime: GVisor
+      version: "20260928.0"
+      install:
+        archive:
+          sources:
+            - arch: amd64
+              url: https://storage.googleapis.com/gvisor/releases/release/20260928.0/x86_64/gvisor.tar.bz2
+              digest: sha512:c8d3a9fd4d4c4f5b8ff213caa4517356be128d18659ec4cde37828fe797f61a9725a602a846c81a8ed19c057a996515d31c081eba343ed4613a89951ba32ed59
+            - arch: arm64
+              url: https://storage.googleapis.com/gvisor/releases/release/20260928.0/aarch64/gvisor.tar.bz2
+              digest: sha512:926538a4f20056d44838f230297ecec9192db2562e2523a207295f706b76126725f2ff7b4e59d747147510c5714057eeec862a0f77d43bf625746592b5f51b00
+      handlers:
+        - name: runsc
+    pool:
+      nodeSelector:
+        matchLabels:
+          sandbox: "true"

@@ -1,0 +1,51 @@
+# Kata Containers from its makers' release, on the x86-64 nodes labelled sandbox=true. A node needs KVM: bare metal, or
+# a VM with nested virtualization. One without it is reported as Ineligible and left alone.
+#
+#   kubectl apply -f kata.yaml
+#   kubectl label node NODE sandbox=true
+#   kubectl wait --for=condition=Ready sandboxpool/kata --timeout=30m
+#
+# Pods then ask for `runtimeClassName: kata`. The download is about 1 GB, and several GB unpacked. For another release
+# or architecture, `kubectl sandbar init kata --version V` prints these objects with its digests.
+apiVersion: sandbar.dev/v1alpha1
+kind: SandboxExtension
+metadata:
+  name: kata
+spec:
+  runtime: Kata
+  version: "4.1.0"
+  install:
+    archive:
+      sources:
+        - arch: amd64
+          url: https://github.com/kata-containers/kata-containers/releases/download/4.1.0/kata-static-4.1.0-amd64.tar.zst
+          digest: sha256:3dc6b69c4acb787b967b04b64599a20d02a8beb1a8eaab3084110df9d0b08c96
+  handlers:
+    # The name picks the shim and the shipped config. Others are kata-clh-runtime-rs and kata-dragonball.
+    - name: kata-qemu-runtime-rs
+      # Optional, and laid over the shipped config.
+      config: |
+        [hypervisor.qemu]
+        default_memory = 2048
+---
+apiVersion: sandbar.dev/v1alpha1
+kind: SandboxPool
+metadata:
+  name: kata
+spec:
+  nodeSelector:
+    matchLabels:
+      sandbox: "true"
+      kubernetes.io/arch: amd64
+  extensions: [kata]
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: kata
+handler: kata-qemu-runtime-rs
+overhead:
+  podFixed: {cpu: 250m, memory: 320Mi}
+scheduling:
+  nodeSelector:
+    handler.sandbar.dev/kata-qemu-runtime-rs: "true"
