@@ -63,6 +63,6 @@ lint: ## Run rustfmt, shellcheck, actionlint, helm lint and Clippy
 setup: ## Fetch and build what the lab and the lints need
 	$(LAB) setup
 
-generate: ## Remake the CRDs, manifests/install.yaml and docs/api.md from the types and the chart
+generate: ## Remake the CRDs, the values schema, install.yaml and docs/api.md from the types and the chart
 	$(CARGO) run --locked --quiet --package sandbar-schema
 	manifests/render >manifests/install.yaml
