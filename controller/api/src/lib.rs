@@ -4,6 +4,7 @@
 
 pub mod conditions;
 mod config_version;
+mod cost;
 mod extension;
 mod frozen;
 pub mod keys;
@@ -14,6 +15,7 @@ pub mod reasons;
 pub mod text;
 
 pub use config_version::{NO_VERSION, short_hash};
+pub use cost::Cost;
 pub use extension::*;
 pub use frozen::*;
 pub use node::*;

@@ -97,6 +97,8 @@ reasons! {
         => "Let the agent DaemonSet finish its upgrade.";
     STATE_UNREADABLE = "StateUnreadable": "The state file on the host is damaged, or is from a newer sandbar."
         => "Upgrade the agent; or move the file away, and the agent works from what it finds on the host.";
+    NODE_UPDATE_FAILED = "NodeUpdateFailed": "The API server refused a change to the Node's labels, taints or cordon."
+        => "Mend what the message names, such as an admission webhook. The agent tries again.";
     METADATA_CONFLICT = "MetadataConflict": "Someone else set a key of the pool's nodeMetadata to another value."
         => "Remove the key from the Node or from the pool.";
 }
