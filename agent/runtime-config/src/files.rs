@@ -31,3 +31,11 @@ pub(crate) fn clean(path: &Path) -> PathBuf {
     }
     cleaned
 }
+
+pub(crate) fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}

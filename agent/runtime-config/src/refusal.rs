@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use crate::toml::SyntaxError;
+
 /// A reason for the status, and a message that names the file, the cause and the remedy.
 ///
 /// Messages never quote a configuration's values or lines, since those hold passwords.
@@ -34,6 +36,11 @@ impl Refusal {
 
     pub(crate) fn unsafe_config(path: &Path, line: Option<usize>, cause: impl Display) -> Self {
         Self::new(Self::RUNTIME_CONFIG_UNSAFE, format_args!("{}: {cause}", place(path, line)))
+    }
+
+    pub(crate) fn unloadable(path: &Path, error: &SyntaxError, runtime: &str) -> Self {
+        let cause = error.cause;
+        Self::unsafe_config(path, error.line, format_args!("{cause}, so {runtime} would not start again; correct it"))
     }
 
     pub(crate) fn conflict(path: &Path, line: Option<usize>, handler: &str) -> Self {

@@ -1,0 +1,128 @@
+//! Finds the container runtime that the kubelet uses, among all that run on the host.
+
+use std::path::{Path, PathBuf};
+
+use crate::draft::Draft;
+use crate::files::{Files, file_name};
+use crate::kubelet;
+use crate::process::Process;
+use crate::refusal::Refusal;
+use crate::runtime::{Flavor, Runtime};
+use crate::runtimes;
+
+/// What the administrator says, which wins over what is found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Overrides {
+    pub socket: Option<PathBuf>,
+    pub unit: Option<String>,
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Detected {
+    pub runtime: Runtime,
+    /// The process that serves the CRI.
+    pub pid: i32,
+}
+
+/// A process that may be a runtime, with what a flavour needs to recognise it.
+pub(crate) struct Sighting<'a> {
+    pub process: &'a Process,
+    pub parent: Option<&'a Process>,
+    pub files: &'a Draft<'a>,
+}
+
+impl Sighting<'_> {
+    /// The unit is empty if there is none.
+    pub fn runtime(&self, flavor: Flavor, socket: PathBuf, config: PathBuf) -> Runtime {
+        let unit = self.parent.and_then(Process::service).or(self.process.service()).unwrap_or_default();
+        Runtime { flavor, unit: unit.into(), socket, config, binary: self.process.binary(), drop_in_dir: None }
+    }
+}
+
+pub fn detect(processes: &[Process], files: &dyn Files, overrides: &Overrides) -> Result<Detected, Refusal> {
+    let files = Draft::new(files);
+    let mut running = running(processes, &files);
+    let socket = overrides.socket.as_ref().map(|socket| kubelet::socket_path(&socket.to_string_lossy()));
+    let unit = overrides.unit.as_deref().map(service_name);
+
+    let by_socket = socket.as_ref().and_then(|socket| serving(&running, socket));
+    let by_unit = || running.iter().position(|found| Some(&found.runtime.unit) == unit.as_ref());
+    let index = match by_socket.or_else(by_unit) {
+        Some(index) => index,
+        None => kubelets_choice(&running, processes, &files, socket.is_some())?,
+    };
+
+    let Detected { mut runtime, pid } = running.swap_remove(index);
+    runtime.socket = socket.unwrap_or(runtime.socket);
+    runtime.unit = unit.unwrap_or(runtime.unit);
+    runtime.config = overrides.config.clone().unwrap_or(runtime.config);
+    if runtime.unit.is_empty() {
+        return Err(Refusal::unsupported(format_args!(
+            "{} runs in no systemd service, so it cannot be restarted; if it has one, name it with --runtime-unit",
+            runtime.flavor
+        )));
+    }
+    Ok(Detected { runtime, pid })
+}
+
+/// The host's own runtimes come before any in containers, which can have the same paths.
+fn running(processes: &[Process], files: &Draft) -> Vec<Detected> {
+    let mut found: Vec<_> = processes
+        .iter()
+        .filter_map(|process| {
+            let parent = processes.iter().find(|other| other.pid == process.parent && other.pid != 1);
+            let runtime = runtimes::recognise(&Sighting { process, parent, files })?;
+            let rank = (runtime.unit.is_empty(), process.parent != 1 && parent.is_none(), process.pid);
+            Some((rank, Detected { runtime, pid: process.pid }))
+        })
+        .collect();
+    found.sort_by_key(|(rank, _)| *rank);
+    found.into_iter().map(|(_, detected)| detected).collect()
+}
+
+fn kubelets_choice(
+    running: &[Detected],
+    processes: &[Process],
+    files: &Draft,
+    socket_given: bool,
+) -> Result<usize, Refusal> {
+    if let Some(socket) = kubelet::socket(processes, files)? {
+        match serving(running, &socket) {
+            Some(index) => return Ok(index),
+            // The socket may be a link, which is what the override is for.
+            None if socket_given => {}
+            None if file_name(&socket).contains("docker") => {
+                return Err(Refusal::unsupported(format_args!(
+                    "the kubelet uses Docker at {}, which has no runtime handlers; use containerd or CRI-O",
+                    socket.display()
+                )));
+            }
+            None => {
+                return Err(Refusal::not_found(format_args!(
+                    "the kubelet uses {}, but no running containerd or CRI-O listens there; start it, or name its \
+                     socket with --runtime-socket",
+                    socket.display()
+                )));
+            }
+        }
+    }
+    let mut usable = (0..running.len()).filter(|&index| runtimes::serves_cri(&running[index].runtime, files));
+    match (usable.next(), usable.next()) {
+        (Some(only), None) => Ok(only),
+        (None, _) => Err(Refusal::not_found("no containerd or CRI-O that serves the CRI is running; start it")),
+        (Some(_), Some(_)) => Err(Refusal::not_found(
+            "several container runtimes are running, and no kubelet shows which one it uses; start the kubelet, or \
+             name the runtime with --runtime-socket or --runtime-unit",
+        )),
+    }
+}
+
+fn serving(running: &[Detected], socket: &Path) -> Option<usize> {
+    let in_run = |path: &Path| path.strip_prefix("/var/run").map_or(path.into(), |rest| Path::new("/run").join(rest));
+    running.iter().position(|found| in_run(&found.runtime.socket) == in_run(socket))
+}
+
+fn service_name(unit: &str) -> String {
+    format!("{}.service", unit.strip_suffix(".service").unwrap_or(unit))
+}

@@ -1,0 +1,95 @@
+//! Adds handlers to a file that has nothing of ours.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use super::{BEGIN, BUILT_IN_RUNC, END, HANDLER, NEW_FILE, NEW_IMPORTS, NEW_LINE, PLATFORMS, built_in_runc, lists};
+use crate::draft::Draft;
+use crate::refusal::Refusal;
+use crate::toml::{Node, Table, quote, scan};
+
+/// What is to be written, and under which table.
+#[derive(Clone, Debug)]
+pub(crate) struct Registration {
+    pub table: &'static [&'static str],
+    /// By name.
+    pub handlers: Table,
+    /// The entries for [`PLATFORMS`], by name.
+    pub platforms: Table,
+    pub with_runc: bool,
+}
+
+impl Registration {
+    pub fn new(table: &'static [&'static str], handlers: Table) -> Self {
+        Self { table, handlers, platforms: Table::default(), with_runc: false }
+    }
+
+    /// Appends a marked block. A file that is missing is made, with the preamble first.
+    pub fn append(&self, draft: &mut Draft, path: &Path, preamble: &str) -> Result<(), Refusal> {
+        let (mut bytes, note) = match draft.read(path)? {
+            None => (preamble.as_bytes().to_vec(), NEW_FILE),
+            Some(bytes) if bytes.last().is_some_and(|&last| last != b'\n') => (bytes, NEW_LINE),
+            Some(bytes) => (bytes, ""),
+        };
+        let mut block = format!("{}{BEGIN}{note}\n", if note == NEW_LINE { "\n" } else { "" });
+        if self.with_runc {
+            let _ = write!(block, "{BUILT_IN_RUNC}\n{}", built_in_runc().sections(&[self.table, &["runc"]].concat()));
+        }
+        for name in self.handlers.keys(&[]) {
+            let _ = writeln!(block, "{HANDLER}{name}");
+            for (entries, table) in [(&self.handlers, self.table), (&self.platforms, &PLATFORMS[..])] {
+                block.extend(entries.table(&[name]).map(|entry| entry.sections(&[table, &[name]].concat())));
+            }
+        }
+        let _ = writeln!(block, "{END}");
+        bytes.extend(block.replace('\n', line_ending(&bytes)).bytes());
+        draft.set(path, Some(bytes));
+        Ok(())
+    }
+
+    /// Inserts into the inline table that holds the handlers' table, since no header can extend such a one.
+    /// Says whether there is one.
+    pub fn insert_inline(&self, draft: &mut Draft, path: &Path) -> bool {
+        let Some(mut bytes) = draft.peek(path) else { return false };
+        let inserted = scan(&bytes).iter().find_map(|statement| {
+            let (outer, mut missing) = self.table.split_at_checked(statement.path.len())?;
+            let mut list = statement.value().filter(|_| !outer.is_empty() && statement.is_under(outer))?;
+            while let Some(inner) = missing.first().and_then(|key| list.as_inline_table()?.get(key)) {
+                (list, missing) = (inner, &missing[1..]);
+            }
+            let mut added = Table::default();
+            added.set(missing, self.handlers.clone());
+            if self.with_runc {
+                added.set(&[missing, &["runc"]].concat(), built_in_runc());
+            }
+            list.as_inline_table()?;
+            lists::push(&mut bytes, statement.range.start, list, &added.inline_pairs())
+        });
+        if inserted.is_some() {
+            draft.set(path, Some(bytes));
+        }
+        inserted.is_some()
+    }
+}
+
+/// Extends the file's `imports`, or gives it that key.
+pub(crate) fn add_import(draft: &mut Draft, path: &Path, pattern: &str) -> Result<(), Refusal> {
+    let mut bytes = draft.read(path)?.unwrap_or_default();
+    let statements = scan(&bytes);
+    let extended = statements
+        .iter()
+        .find(|statement| statement.path == ["imports"])
+        .and_then(|imports| lists::push(&mut bytes, imports.range.start, imports.value()?, &quote(pattern)));
+    if extended.is_none() {
+        let at = statements.iter().find(|statement| !statement.path.is_empty()).map_or(0, |first| first.range.start);
+        let line = format!("imports = {}{NEW_IMPORTS}{}", Node::texts([pattern]), line_ending(&bytes));
+        bytes.splice(at..at, line.bytes());
+    }
+    draft.set(path, Some(bytes));
+    Ok(())
+}
+
+fn line_ending(bytes: &[u8]) -> &'static str {
+    let first = bytes.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+    if first.ends_with(b"\r\n") { "\r\n" } else { "\n" }
+}

@@ -1,0 +1,309 @@
+//! What containerd makes of its files.
+//!
+//! | Release | A plugin's section in an import | Versions of the files |
+//! |---|---|---|
+//! | 1.6, 1.7 | replaces the whole section | the last one stated holds for all |
+//! | 2.0 to 2.2 | is merged | the last one stated holds for all, and the sum is migrated |
+//! | 2.3 and later | is merged | each file is migrated before it is merged |
+
+use std::path::{Path, PathBuf};
+
+use super::imports;
+use crate::draft::{Draft, MAX_FILES, too_many_files};
+use crate::edit::{HandlerTables, PLATFORMS, Registration, built_in_runc, line_of};
+use crate::refusal::Refusal;
+use crate::release::Release;
+use crate::toml::{self, Node, Table};
+
+/// The table of handlers, by the version of the configuration. Version 4 has that of version 3.
+pub(super) const V1: &[&str] = &["plugins", "cri", "containerd", "runtimes"];
+pub(in crate::runtimes) const V2: &[&str] = &["plugins", "io.containerd.grpc.v1.cri", "containerd", "runtimes"];
+pub(in crate::runtimes) const V3: &[&str] = &["plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes"];
+pub(in crate::runtimes) const HANDLER_TABLES: HandlerTables = &[V1, V2, V3];
+
+const DEFAULT_NAME: [&str; 2] = ["containerd", "default_runtime_name"];
+const MIGRATES_EACH_FILE: Release = Release(2, 3, 0);
+
+pub(super) struct File {
+    pub path: PathBuf,
+    pub tree: Table,
+    /// 1 if the file states none.
+    pub version: i64,
+}
+
+pub(in crate::runtimes) struct Config {
+    pub release: Release,
+    pub main: PathBuf,
+    /// The version that a further file must state so as to change nothing.
+    pub version: i64,
+    /// In the order of loading. Empty if the main file is missing.
+    pub(super) files: Vec<File>,
+    merged: Table,
+    /// The settings of the CRI's runtime service, but for its handlers.
+    cri: Table,
+    handlers: Table,
+}
+
+impl Config {
+    /// Refuses what containerd would not load.
+    pub fn load(draft: &Draft, main: &Path, release: Release) -> Result<Self, Refusal> {
+        Self::merge(draft, main, read_all(draft, main, release)?, release)
+    }
+
+    /// The files as k0s joins them: merged key by key over its defaults, whatever containerd's release.
+    pub fn load_patches(draft: &Draft, dir: &Path, paths: &[PathBuf], release: Release) -> Result<Self, Refusal> {
+        let mut files = Vec::new();
+        for path in paths {
+            files.extend(read(draft, path, release)?);
+        }
+        let mut config = Self::merge(draft, dir, files, MIGRATES_EACH_FILE)?;
+        config.release = release;
+        Ok(config)
+    }
+
+    fn merge(draft: &Draft, main: &Path, files: Vec<File>, release: Release) -> Result<Self, Refusal> {
+        let last_stated = files.iter().map(|file| file.version).rfind(|&version| version > 1);
+        let version = match files.first() {
+            None if release.0 == 1 => 2,
+            Some(_) if release.0 == 1 => last_stated.unwrap_or(1),
+            Some(root) if release >= MIGRATES_EACH_FILE && root.version > 1 => root.version,
+            _ => last_stated.unwrap_or(3),
+        };
+        let mut merged = Table::default();
+        for file in &files {
+            check_plugin_names(draft, file, version, release)?;
+            let mut tree = file.tree.clone();
+            if release.0 == 1 {
+                file.tree.keys(&["plugins"]).for_each(|plugin| drop(merged.remove(&["plugins", plugin])));
+            } else if let Some(cri) = (file.version == 1).then(|| tree.remove(&V1[..2])).flatten() {
+                tree.set(&V2[..2], cri);
+            }
+            if release >= MIGRATES_EACH_FILE && file.version <= 2 {
+                migrate(&mut tree);
+            }
+            merged.merge(tree);
+        }
+        if release.0 > 1 && release < MIGRATES_EACH_FILE && version == 2 {
+            migrate(&mut merged);
+        }
+
+        let table = if release.0 > 1 { V3 } else { table_of(version) };
+        let mut cri = merged.table(&table[..2]).cloned().unwrap_or_default();
+        let mut handlers = Table::default();
+        if release.0 > 1 || cri.get(&table[2..]).is_none() {
+            handlers.set(&["runc"], built_in_runc());
+        }
+        handlers.merge(cri.table(&table[2..]).cloned().unwrap_or_default());
+        cri.remove(&table[2..]);
+        Ok(Self { release, main: main.into(), version, files, merged, cri, handlers })
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.files.iter().map(|file| file.path.clone()).collect()
+    }
+
+    pub(super) fn handler_table(&self) -> &'static [&'static str] {
+        if self.version == 2 && self.release.0 > 1 && self.files.iter().any(|file| file.tree.get(&V3[..3]).is_some()) {
+            // Migration lets the new name win, so what we put under the old one would be lost.
+            return V3;
+        }
+        table_of(self.version)
+    }
+
+    fn default_handler(&self) -> &str {
+        self.cri.text(&DEFAULT_NAME).unwrap_or("runc")
+    }
+
+    pub fn systemd_cgroup(&self) -> bool {
+        self.handlers.is_true(&[self.default_handler(), "options", "SystemdCgroup"])
+            || self.cri.is_true(&["containerd", "default_runtime", "options", "SystemdCgroup"])
+            || (self.release.0 == 1 && self.cri.is_true(&["systemd_cgroup"]))
+    }
+
+    /// Without its default handler containerd starts, but serves no CRI.
+    pub fn check_default_handler(&self, draft: &Draft) -> Result<(), Refusal> {
+        let old_style =
+            self.release.0 == 1 && self.cri.text(&["containerd", "default_runtime", "runtime_type"]).is_some();
+        if old_style || self.handlers.get(&[self.default_handler()]).is_some() {
+            return Ok(());
+        }
+        let mut keys = HANDLER_TABLES.iter().map(|table| [&table[..2], &DEFAULT_NAME].concat());
+        let (path, line) = keys.find_map(|key| self.last_to_define(draft, &key)).unwrap_or((&self.main, None));
+        let cause = "the default handler would not be defined, so containerd would serve no CRI; define it, or set \
+                     default_runtime_name to a handler that stays";
+        Err(Refusal::unsafe_config(path, line, cause))
+    }
+
+    /// Refuses a configuration that loads, but that a handler cannot be added to.
+    pub fn check_usable(&self, draft: &Draft) -> Result<(), Refusal> {
+        for file in &self.files {
+            let names: &[&str] = match self.release.0 {
+                1 => &table_of(self.version)[1..2],
+                _ => &[V1[1], V2[1], V3[1], PLATFORMS[1]],
+            };
+            if file.tree.texts(&["disabled_plugins"]).iter().any(|plugin| names.contains(plugin)) {
+                let cause = "the CRI plugin is disabled, so this cannot be the kubelet's runtime; name the right one \
+                             with --runtime-socket and --runtime-config";
+                return Err(file.refuse(draft, &["disabled_plugins"], cause));
+            }
+        }
+        // 2.1 ignores the CRI's settings in such a file, and other releases migrate them.
+        let unversioned =
+            self.files.first().filter(|root| self.release.0 > 1 && root.version == 1 && self.version != 2);
+        for (root, table) in unversioned.into_iter().flat_map(|root| [(root, V1), (root, V2)]) {
+            if root.tree.get(&table[..2]).is_some() {
+                let cause = "the file is in version 1, whose CRI settings not every containerd 2 applies; convert it \
+                             with `containerd config migrate`";
+                return Err(root.refuse(draft, &table[..2], cause));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn defines(&self, name: &str) -> bool {
+        self.handlers.get(&[name]).is_some()
+    }
+
+    /// Whether this is the base with the registration's handlers, and with no other difference.
+    pub fn is_only_added(&self, base: &Self, added: &Registration) -> bool {
+        let (mut handlers, mut settings) = (base.handlers.clone(), base.settings());
+        handlers.merge(added.handlers.clone());
+        settings.set(&PLATFORMS, added.platforms.clone());
+        self.handlers.includes(&added.handlers)
+            && (&handlers, settings.without_empty_tables()) == (&self.handlers, self.settings())
+    }
+
+    pub(super) fn acts_like(&self, other: &Self) -> bool {
+        // A tool that writes back what containerd dumps spells out every default.
+        let essence = |config: &Self| {
+            let mut handlers = config.handlers.clone();
+            handlers
+                .prune(&|key, value| value.is_zero() || (key.starts_with("sandbox") && *value == "podsandbox".into()));
+            (handlers, config.settings())
+        };
+        essence(self) == essence(other)
+    }
+
+    /// Everything that has an effect, but for the handlers.
+    fn settings(&self) -> Table {
+        let mut settings = self.merged.clone();
+        for key in HANDLER_TABLES.iter().copied().chain([&["version"][..], &["imports"]]) {
+            settings.remove(key);
+        }
+        settings.set(&["the CRI's settings in effect"], self.cri.clone());
+        settings.without_empty_tables()
+    }
+
+    fn last_to_define(&self, draft: &Draft, key: &[&str]) -> Option<(&PathBuf, Option<usize>)> {
+        let file = self.files.iter().rfind(|file| file.tree.get(key).is_some())?;
+        Some((&file.path, line_of(draft, &file.path, key)))
+    }
+}
+
+impl File {
+    fn refuse(&self, draft: &Draft, key: &[&str], cause: impl std::fmt::Display) -> Refusal {
+        Refusal::unsafe_config(&self.path, line_of(draft, &self.path, key), cause)
+    }
+}
+
+fn table_of(version: i64) -> &'static [&'static str] {
+    match version {
+        1 => V1,
+        2 => V2,
+        _ => V3,
+    }
+}
+
+/// Version 2 to 3: the CRI's keys move to the new plugin, each unless it is there already.
+fn migrate(tree: &mut Table) {
+    let Some(mut section) = tree.table(&V2[..2]).cloned() else { return };
+    if let Some(Node::Table(new)) = tree.remove(&V3[..2]) {
+        section.0.extend(new.0);
+    }
+    tree.set(&V3[..2], section);
+}
+
+fn read_all(draft: &Draft, main: &Path, release: Release) -> Result<Vec<File>, Refusal> {
+    let mut files = Vec::from_iter(read(draft, main, release)?);
+    let mut next = 0;
+    while let Some(file) = files.get(next) {
+        let mut imported: Vec<File> = Vec::new();
+        for (index, entry) in file.tree.texts(&["imports"]).into_iter().enumerate() {
+            for path in imports::resolve(draft, &file.path, entry, release)? {
+                if files.len() + imported.len() >= MAX_FILES || index >= MAX_FILES {
+                    return Err(too_many_files(main));
+                }
+                if !files.iter().chain(&imported).any(|known| known.path == path) {
+                    let cause = format_args!(
+                        "entry {} of imports leads to a missing file, so containerd would not start again; remove the \
+                         entry or restore the file",
+                        index + 1
+                    );
+                    imported.push(read(draft, &path, release)?.ok_or_else(|| file.refuse(draft, &["imports"], cause))?);
+                }
+            }
+        }
+        files.append(&mut imported);
+        next += 1;
+    }
+    if (MIGRATES_EACH_FILE..=Release(2, 3, 4)).contains(&release) {
+        let root = files.iter().map(|file| file.version).find(|&version| version > 1).unwrap_or(1);
+        if let Some(newer) = files.iter().find(|file| file.version > root) {
+            let cause = "its version is higher than the main file's, which this containerd refuses; make them the same";
+            return Err(newer.refuse(draft, &["version"], cause));
+        }
+    }
+    Ok(files)
+}
+
+fn read(draft: &Draft, path: &Path, release: Release) -> Result<Option<File>, Refusal> {
+    let Some(bytes) = draft.read(path)? else { return Ok(None) };
+    let parse = if release.0 == 1 { toml::parse_leniently } else { toml::parse_strictly };
+    let tree = parse(&bytes).map_err(|error| Refusal::unloadable(path, &error, "containerd"))?;
+    let mut file = File { path: path.into(), tree, version: 1 };
+
+    let newest = match release {
+        Release(1, ..) => 2,
+        Release(2, 0..=2, _) => 3,
+        _ => 4,
+    };
+    match file.tree.get(&["version"]) {
+        None => {}
+        Some(&Node::Integer(version)) if (0..=newest).contains(&version) => file.version = version.max(1),
+        Some(_) => {
+            let Release(major, minor, _) = release;
+            let cause = format_args!(
+                "with containerd {major}.{minor}, version must be a number from 1 to {newest}; correct the file, or \
+                 upgrade containerd and sandbar"
+            );
+            return Err(file.refuse(draft, &["version"], cause));
+        }
+    }
+    for key in ["imports", "disabled_plugins", "required_plugins"] {
+        if file.tree.get(&[key]).is_some_and(|list| *list != Node::texts(file.tree.texts(&[key]))) {
+            return Err(file.refuse(draft, &[key], format_args!("{key} must be an array of strings; correct it")));
+        }
+    }
+    for key in HANDLER_TABLES.iter().flat_map(|table| (1..=table.len()).map(|length| &table[..length])) {
+        if file.tree.get(key).is_some() && file.tree.table(key).is_none() {
+            return Err(file.refuse(draft, key, format_args!("{} must be a table; correct it", key.join("."))));
+        }
+    }
+    Ok(Some(file))
+}
+
+/// Short names such as `cri` belong to version 1.
+fn check_plugin_names(draft: &Draft, file: &File, version: i64, release: Release) -> Result<(), Refusal> {
+    let (version, dots) = if release.0 == 1 { (version, 3) } else { (file.version, 1) };
+    let is_short = |name: &&str| version > 1 && name.matches('.').count() < dots;
+    let cause = "a plugin has a short name, which containerd refuses after version 1; write its full name";
+    for key in ["disabled_plugins", "required_plugins"] {
+        if file.tree.texts(&[key]).iter().any(is_short) {
+            return Err(file.refuse(draft, &[key], cause));
+        }
+    }
+    match file.tree.keys(&["plugins"]).find(is_short) {
+        Some(name) if release.0 == 1 => Err(file.refuse(draft, &["plugins", name], cause)),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,64 @@
+//! containerd under a distribution that makes its main file from a template at every start.
+//!
+//! A template need not be TOML, so a change is tried on the file that was last made from it.
+
+use std::path::{Path, PathBuf};
+
+use super::containerd::{self, Config, Freedom, HANDLER_TABLES, Placement};
+use crate::draft::Draft;
+use crate::edit;
+use crate::plan::{Findings, Wanted};
+use crate::refusal::Refusal;
+
+pub(super) struct Templated<'a> {
+    pub rendered: &'a Path,
+    /// Every template that may hold something of ours.
+    pub templates: &'a [PathBuf],
+    pub leftovers: &'a [PathBuf],
+}
+
+impl Templated<'_> {
+    /// `append` puts into the template what would go at the end of the rendered file.
+    pub fn change(
+        &self,
+        draft: &mut Draft,
+        wanted: &Wanted,
+        append: impl FnOnce(&mut Draft, &Config, Placement) -> Result<(), Refusal>,
+    ) -> Result<Findings, Refusal> {
+        let release = containerd::release(wanted)?;
+        let imported = containerd::survey(draft, self.rendered, release).split_off(1);
+        let mut registered = edit::strip_all(draft, self.templates, HANDLER_TABLES, wanted.own_dir)?;
+        let freedom = if registered.is_empty() { Freedom::Append } else { Freedom::AppendAgain };
+        registered.extend(edit::strip_all(
+            draft,
+            &[&imported, self.leftovers].concat(),
+            HANDLER_TABLES,
+            wanted.own_dir,
+        )?);
+
+        let mut next_start = draft.clone();
+        let base = containerd::strip(&mut next_start, self.rendered, release, wanted, &[])
+            .and_then(|_| Config::load(&next_start, self.rendered, release));
+        let systemd_cgroup = base.as_ref().is_ok_and(Config::systemd_cgroup);
+        if wanted.handlers.is_empty() {
+            if let Some(base) = base.ok().filter(|_| !registered.is_empty()) {
+                base.check_default_handler(&next_start)?;
+            }
+            return Ok(Findings { registered, systemd_cgroup });
+        }
+
+        if draft.read(self.rendered)?.is_none() {
+            let cause = "the file is missing, so the node's settings are unknown; restart the runtime, which makes it";
+            return Err(Refusal::unsafe_config(self.rendered, None, cause));
+        }
+        edit::check_conflicts(draft, self.templates, HANDLER_TABLES, wanted)?;
+        let base = base?;
+        let placement = Placement::choose(&next_start, &base, wanted, freedom)?;
+        if placement.file == self.rendered {
+            append(draft, &base, placement)?;
+        } else {
+            placement.apply(draft)?;
+        }
+        Ok(Findings { registered, systemd_cgroup })
+    }
+}
