@@ -1,0 +1,150 @@
+//! An extension, its pool and its RuntimeClasses, and how they are printed.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use sandbar_api::keys::ready_label;
+use sandbar_api::{Install, Runtime, SandboxExtension, SandboxExtensionSpec, Source, Sources};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::releases::Arch;
+use crate::output::{self, Format};
+use crate::page::Page;
+
+#[derive(Debug)]
+pub struct Bundle {
+    pub name: String,
+    pub extension: SandboxExtensionSpec,
+    pub selector: LabelSelector,
+    /// The rest of the pool's spec. Defaults stay out, so that applying the file again does not undo a pause.
+    pub pool: Map<String, Value>,
+    pub classes: Vec<Class>,
+    pub notes: Notes,
+}
+
+/// A RuntimeClass.
+#[derive(Clone, Debug, Default)]
+pub struct Class {
+    pub name: String,
+    pub handler: String,
+    pub overhead: BTreeMap<String, String>,
+    /// Beside the handler's ready label.
+    pub node_selector: BTreeMap<String, String>,
+    pub tolerations: Vec<Value>,
+}
+
+/// What the reader must know before applying.
+#[derive(Debug, Default)]
+pub struct Notes {
+    pub not_carried: Vec<String>,
+    pub to_check: Vec<String>,
+}
+
+impl Notes {
+    pub fn render(&self) -> String {
+        let mut page = Page::default();
+        page.section("Not carried over:", &self.not_carried);
+        page.section("Check before you apply:", &self.to_check);
+        page.render(false)
+    }
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Object {
+    Extension(Box<SandboxExtension>),
+    Pool(Value),
+    Class(ClassObject),
+}
+
+/// Spelled out for the usual order of fields.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ClassObject {
+    api_version: &'static str,
+    kind: &'static str,
+    metadata: Value,
+    handler: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overhead: Option<Value>,
+    scheduling: Value,
+}
+
+impl Bundle {
+    pub fn new(name: String, runtime: Runtime, install: Install) -> Self {
+        Self {
+            name,
+            extension: SandboxExtensionSpec { runtime, version: None, install, requires: None, handlers: Vec::new() },
+            selector: LabelSelector::default(),
+            pool: Map::new(),
+            classes: Vec::new(),
+            notes: Notes::default(),
+        }
+    }
+
+    pub fn of_archives(name: String, runtime: Runtime, version: &str, sources: Vec<Source>) -> Self {
+        let mut bundle = Self::new(name, runtime, Install { archive: Some(Sources { sources }), ..Install::default() });
+        bundle.extension.version = Some(version.to_owned());
+        bundle
+    }
+
+    pub fn require_label(&mut self, key: &str, value: &str) {
+        self.selector.match_labels.get_or_insert_default().entry(key.to_owned()).or_insert_with(|| value.to_owned());
+    }
+
+    /// With files for one architecture, a node of another would fail, so the pool leaves it out.
+    pub fn confine_to(&mut self, arches: &[Arch]) {
+        if let [only] = arches {
+            self.require_label("kubernetes.io/arch", only.name());
+        }
+    }
+
+    /// YAML documents under the notes, or a JSON `List`.
+    pub fn render(&self, format: Option<Format>) -> Result<String> {
+        let mut spec = self.pool.clone();
+        spec.extend([("nodeSelector".into(), json!(self.selector)), ("extensions".into(), json!([self.name]))]);
+        let metadata = json!({"name": self.name});
+        let mut objects = vec![
+            Object::Extension(Box::new(SandboxExtension::new(&self.name, self.extension.clone()))),
+            Object::Pool(
+                json!({"apiVersion": "sandbar.dev/v1alpha1", "kind": "SandboxPool", "metadata": metadata, "spec": spec}),
+            ),
+        ];
+        objects.extend(self.classes.iter().map(|class| Object::Class(class.object())));
+        if format == Some(Format::Json) {
+            return output::json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}));
+        }
+        let comments: Vec<_> =
+            self.notes.render().lines().map(|line| format!("# {line}").trim_end().to_owned() + "\n").collect();
+        Ok(comments.concat() + &objects.iter().map(output::yaml).collect::<Result<Vec<_>>>()?.join("---\n"))
+    }
+}
+
+impl Class {
+    /// Named after its handler.
+    pub fn of(handler: &str) -> Self {
+        Self { name: handler.to_owned(), handler: handler.to_owned(), ..Self::default() }
+    }
+
+    fn object(&self) -> ClassObject {
+        let mut scheduling = json!({"nodeSelector": self.node_selector});
+        scheduling["nodeSelector"][ready_label(&self.handler)] = "true".into();
+        if !self.tolerations.is_empty() {
+            scheduling["tolerations"] = json!(self.tolerations);
+        }
+        ClassObject {
+            api_version: "node.k8s.io/v1",
+            kind: "RuntimeClass",
+            metadata: json!({"name": self.name}),
+            handler: self.handler.clone(),
+            overhead: (!self.overhead.is_empty()).then(|| json!({"podFixed": self.overhead})),
+            scheduling,
+        }
+    }
+}
+
+pub fn overhead(cpu: &str, memory: &str) -> BTreeMap<String, String> {
+    BTreeMap::from([("cpu".to_owned(), cpu.to_owned()), ("memory".to_owned(), memory.to_owned())])
+}

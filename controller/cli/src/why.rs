@@ -1,0 +1,236 @@
+//! `why`.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use sandbar_api::conditions::{AVAILABLE, DEGRADED, PROGRESSING};
+use sandbar_api::reasons::{self, node as reason};
+use sandbar_api::{Failure, HandlerStatus, HostFacts, NextState, SandboxNodeStatus};
+use serde::Serialize;
+
+use crate::cluster::Cluster;
+use crate::fleet::{Fleet, Standing, State};
+use crate::output::Output;
+use crate::page::{Page, Span, Tone, age, plain};
+use crate::{args, logs, names};
+
+/// Reasons that an edit of an extension mends.
+const IN_THE_EXTENSION: [&str; 9] = [
+    reason::DIGEST_MISMATCH,
+    reason::DOWNLOAD_FAILED,
+    reason::NO_MATCHING_SOURCE,
+    reason::ARCHIVE_INVALID,
+    reason::ARCHIVE_TOO_LARGE,
+    reason::SHIM_NOT_FOUND,
+    reason::INVALID_CONFIG,
+    reason::PROBE_FAILED,
+    reason::NOT_SANDBOXED,
+];
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The node
+    #[arg(value_name = "NODE", value_parser = args::node)]
+    node: String,
+    /// How many of the agent's last log lines to show
+    #[arg(long, value_name = "LINES", default_value_t = 10)]
+    tail: u32,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    node: String,
+    /// Nothing for a node in no pool.
+    standing: Option<Standing>,
+    /// Pools that select the node but do not have it.
+    other_pools: Vec<String>,
+    step: Option<String>,
+    remedy: Option<&'static str>,
+    commands: Vec<String>,
+    last_failure: Option<Failure>,
+    host: Option<HostFacts>,
+    handlers: Vec<HandlerStatus>,
+    log: Vec<String>,
+    log_error: Option<String>,
+}
+
+pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
+    let (fleet, now) = (Fleet::read(cluster).await?, Timestamp::now());
+    if !fleet.nodes.contains_key(&args.node) {
+        return Err(names::unknown("node", &args.node, &fleet.nodes.keys().collect::<Vec<_>>()));
+    }
+    let namespace = cluster.namespace().await;
+    let mut report = Report::of(&fleet, &args.node, &namespace, now);
+    let log = async {
+        match logs::agent_on(cluster, &namespace, &args.node).await? {
+            Some(pod) => logs::tail(cluster, &pod, args.tail, false).await,
+            None => anyhow::bail!("the node has no agent pod in the namespace {namespace}"),
+        }
+    };
+    if args.tail > 0 {
+        // The rest is worth showing most when the node cannot be reached.
+        match log.await {
+            Ok(log) => report.log = log.lines().map(str::to_owned).collect(),
+            Err(error) => report.log_error = Some(format!("{error:#}")),
+        }
+    }
+    output.show(&report, |report| report.page(now))
+}
+
+impl Report {
+    fn of(fleet: &Fleet, node: &str, namespace: &str, now: Timestamp) -> Self {
+        let own = fleet.standings(now).into_iter().filter(|standing| standing.node == node);
+        let (rivals, mut own): (Vec<_>, Vec<_>) = own.partition(|standing| standing.state == State::Conflicted);
+        let standing = own.pop();
+        let status = fleet.nodes.get(node).and_then(|node| fleet.report(node)?.status.clone()).unwrap_or_default();
+        let known = standing.as_ref().and_then(|standing| reasons::find(&standing.reason));
+        Self {
+            node: node.to_owned(),
+            other_pools: rivals.into_iter().map(|standing| standing.pool).collect(),
+            step: standing.as_ref().and_then(|standing| step(standing, &status)),
+            remedy: known.map(|reason| reason.remedy).filter(|remedy| !remedy.is_empty()),
+            commands: standing.as_ref().map_or_else(|| joining(fleet, node), |it| commands(fleet, it, namespace)),
+            standing,
+            last_failure: status.last_failure,
+            host: status.host,
+            handlers: status.handlers,
+            ..Self::default()
+        }
+    }
+
+    fn page(&self, now: Timestamp) -> Page {
+        let mut page = Page::default();
+        let mut headline = vec![Tone::Strong.of(format!("Node {}  ", self.node))];
+        match &self.standing {
+            Some(standing) => {
+                let since = standing.since.map(|since| format!(" for {}", age(since, now))).unwrap_or_default();
+                headline.extend([standing.tone().of(standing.state.name()), plain(since)]);
+            }
+            None => headline.push(plain("No pool selects it")),
+        }
+        page.line(headline);
+        page.table(2, &[], self.facts());
+        page.section("Blocked by these pods:", self.standing.iter().flat_map(|standing| &standing.blocked_by));
+        let has_failed = self.standing.as_ref().is_some_and(|standing| standing.state != State::Enabled);
+        if let Some(failure) = self.last_failure.as_ref().filter(|_| has_failed) {
+            let heading = format!("Last failure, {} ago, at the step {}:", age(failure.at.0, now), failure.step);
+            let cause = format!("{}: {}", failure.reason, failure.message);
+            page.section(&heading, cause.lines().chain(failure.log_tail.iter().flat_map(|tail| tail.lines())));
+        }
+        page.section("The agent's log ends with:", &self.log);
+        page.section("The agent's log cannot be shown:", &self.log_error);
+        let commands = self.commands.iter().map(|command| format!("  {command}"));
+        let heading = if self.standing.is_some() { "What to do:" } else { "To add it to a pool:" };
+        page.section(heading, self.remedy.map(str::to_owned).into_iter().chain(commands));
+        page
+    }
+
+    fn facts(&self) -> Vec<Vec<Span>> {
+        let standing = self.standing.as_ref();
+        let host = self.host.as_ref().map(|host| {
+            let runtime = host.container_runtime.as_deref().unwrap_or("no known container runtime");
+            let kvm = if host.kvm { "KVM" } else { "no KVM" };
+            format!("{} {}, {}, kernel {}, {runtime}, {kvm}", host.os, host.os_version, host.architecture, host.kernel)
+        });
+        let handler = |it: &HandlerStatus| match &it.guest_kernel {
+            Some(kernel) => format!("{} (a sandbox ran, on kernel {kernel})", it.name),
+            None => format!("{} (verified: {:?})", it.name, it.verified),
+        };
+        let facts = [
+            ("Pool", standing.map(|standing| standing.pool.clone())),
+            ("Also selected by", Some(self.other_pools.join(", "))),
+            ("Version", standing.map(Standing::versions)),
+            ("Step", self.step.clone()),
+            ("Cause", standing.map(|it| Standing { blocked_by: Vec::new(), ..it.clone() }.detail())),
+            ("Handlers", Some(self.handlers.iter().map(handler).collect::<Vec<_>>().join(", "))),
+            ("Host", host),
+        ];
+        let row = |(label, text): (&str, Option<String>)| {
+            text.filter(|text| !text.is_empty()).map(|text| vec![Tone::Faint.of(label), plain(text)])
+        };
+        facts.into_iter().filter_map(row).collect()
+    }
+}
+
+/// The step that runs or that failed.
+fn step(standing: &Standing, status: &SandboxNodeStatus) -> Option<String> {
+    let is_step = |type_: &str| ![AVAILABLE, PROGRESSING, DEGRADED].contains(&type_);
+    let running = status.conditions.iter().rfind(|it| it.status == "Unknown" && is_step(&it.type_));
+    let preparing = status.next.as_ref().filter(|next| next.state != NextState::Prepared).map(|_| "Prepare");
+    let failed = status.last_failure.as_ref().filter(|failure| failure.reason == standing.reason);
+    let step = running.map(|it| it.type_.as_str()).or(preparing).or(failed.map(|failure| failure.step.as_str()));
+    step.filter(|_| standing.state != State::Enabled).map(str::to_owned)
+}
+
+/// People paste these, so they hold only names that the API server or [`args::name`] has checked.
+fn commands(fleet: &Fleet, standing: &Standing, namespace: &str) -> Vec<String> {
+    let Standing { node, pool: pool_name, state, .. } = standing;
+    let (cause, pool) = (standing.reason.as_str(), fleet.pools.get(pool_name));
+    let mut commands = match cause {
+        _ if *state == State::Held => vec![format!("kubectl sandbar release {node}")],
+        "NodeNotReady" => vec![format!("kubectl describe node {node}")],
+        _ if *state == State::Unknown => {
+            vec![format!("kubectl -n {namespace} describe pods --field-selector spec.nodeName={node}")]
+        }
+        _ if IN_THE_EXTENSION.contains(&cause) => (pool.iter().flat_map(|pool| &pool.spec.extensions))
+            .filter_map(|name| Some(format!("kubectl edit sandboxextension {}", args::name(name).ok()?)))
+            .collect(),
+        reason::SANDBOXES_RUNNING => (standing.blocked_by.iter().filter_map(|pod| pod.split_once('/')))
+            .filter_map(|(place, pod)| Some((args::name(place).ok()?, args::name(pod).ok()?)))
+            .map(|(place, pod)| format!("kubectl -n {place} delete pod {pod}"))
+            .collect(),
+        reason::DRAINING | reason::DRAIN_TIMEOUT => vec!["kubectl get poddisruptionbudgets -A".to_owned()],
+        reason::WAITING_FOR_REBOOT => vec![format!("kubectl drain {node} --ignore-daemonsets")],
+        _ => Vec::new(),
+    };
+    let is_waiting = matches!(state, State::WaitingToEnable | State::WaitingToDisable);
+    let has_failed = matches!(state, State::FailedToEnable | State::FailedToDisable);
+    if has_failed {
+        commands.push(format!("kubectl sandbar retry node/{node}"));
+    }
+    if (is_waiting || has_failed) && pool.is_some_and(|pool| pool.spec.rollout.paused) {
+        commands.push(format!("kubectl sandbar resume {pool_name}"));
+    }
+    if commands.is_empty() && is_waiting {
+        commands.push(format!("kubectl sandbar status {pool_name}"));
+    }
+    commands
+}
+
+/// For each pool that selects on plain labels, the command that sets them.
+fn joining(fleet: &Fleet, node: &str) -> Vec<String> {
+    let is_plain = |text: &String| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./=".contains(&byte));
+    let command = |pool: &sandbar_api::SandboxPool| {
+        let selector = &pool.spec.node_selector;
+        let labels: Vec<_> = selector.match_labels.as_ref()?.iter().map(|(key, it)| format!("{key}={it}")).collect();
+        let suffices = selector.match_expressions.as_ref().is_none_or(Vec::is_empty) && labels.iter().all(is_plain);
+        (suffices && pool.metadata.deletion_timestamp.is_none())
+            .then(|| format!("kubectl label node {node} {}  # {}", labels.join(" "), pool.name_any()))
+    };
+    fleet.pools.values().filter_map(command).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fleet::sample;
+
+    #[test]
+    fn each_kind_of_trouble() {
+        let mut fleet = sample::fleet();
+        sample::add_enabled(&mut fleet, "outside");
+        fleet.reports.remove("outside");
+        fleet.nodes.get_mut("outside").unwrap().metadata.labels = None;
+        let page = |node: &String| Report::of(&fleet, node, "ns", sample::now()).page(sample::now()).render(false);
+        insta::assert_snapshot!(fleet.nodes.keys().map(page).collect::<Vec<_>>().join("---\n"));
+    }
+
+    #[test]
+    fn an_agent_cannot_put_its_own_words_into_a_command() {
+        let mut fleet = sample::fleet();
+        let status = fleet.reports.get_mut("leaving").unwrap().status.as_mut().unwrap();
+        status.next.as_mut().unwrap().blocked_by = ["a/b; date", "a/--all", "a/b"].map(str::to_owned).into();
+        assert_eq!(Report::of(&fleet, "leaving", "ns", sample::now()).commands, ["kubectl -n a delete pod b"]);
+    }
+}
