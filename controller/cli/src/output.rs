@@ -79,7 +79,9 @@ pub fn json(value: &impl Serialize) -> Result<String> {
 }
 
 pub fn yaml(value: &impl Serialize) -> Result<String> {
-    let text = serde_saphyr::to_string(value)?;
+    // An address or a digest stays on its key's line, where grep and sed expect it.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    let text = serde_saphyr::to_string_with_options(value, options)?;
     // JSON is YAML too, and has an escape for everything.
     if text.contains(|character| character != '\n' && character != '\t' && is_unsafe(character)) {
         return json(value);

@@ -112,15 +112,16 @@ impl Report {
         page.line(headline);
         page.table(2, &[], self.facts());
         page.section("Blocked by these pods:", self.standing.iter().flat_map(|standing| &standing.blocked_by));
-        let has_failed = self.standing.as_ref().is_some_and(|standing| standing.state != State::Enabled);
-        if let Some(failure) = self.last_failure.as_ref().filter(|_| has_failed) {
+        let is_unsettled = self.standing.as_ref().is_some_and(|standing| standing.state != State::Enabled);
+        if let Some(failure) = self.last_failure.as_ref().filter(|_| is_unsettled) {
             let heading = format!("Last failure, {} ago, at the step {}:", age(failure.at.0, now), failure.step);
             let cause = format!("{}: {}", failure.reason, failure.message);
             page.section(&heading, cause.lines().chain(failure.log_tail.iter().flat_map(|tail| tail.lines())));
         }
         page.section("The agent's log ends with:", &self.log);
         page.section("The agent's log cannot be shown:", &self.log_error);
-        let commands = self.commands.iter().map(|command| format!("  {command}"));
+        let indent = if self.remedy.is_some() { "  " } else { "" };
+        let commands = self.commands.iter().map(|command| format!("{indent}{command}"));
         let heading = if self.standing.is_some() { "What to do:" } else { "To add it to a pool:" };
         page.section(heading, self.remedy.map(str::to_owned).into_iter().chain(commands));
         page

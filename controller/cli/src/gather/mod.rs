@@ -107,7 +107,6 @@ impl Bundle {
         let (namespace, all) = (cluster.namespace().await, Among::default());
         let inside = Among { namespace: Some(&namespace), ..all };
         let ours = Among { labels: OURS, ..inside };
-        let probes = Among { namespace: Some(PROBE_NAMESPACE), ..all };
         self.add_list::<SandboxExtension>(cluster, "", all).await?;
         self.add_list::<SandboxPool>(cluster, "", all).await?;
         self.add_list::<SandboxNode>(cluster, "", all).await?;
@@ -119,9 +118,11 @@ impl Bundle {
         {
             self.add_list::<Event>(cluster, prefix, Among { fields, ..all }).await?;
         }
+        let agents = self.add_list::<DaemonSet>(cluster, "system/", ours).await?;
+        let probes =
+            Among { namespace: Some(agents.iter().find_map(probe_namespace).unwrap_or(PROBE_NAMESPACE)), ..all };
         self.add_list::<Pod>(cluster, "probes/", probes).await?;
         self.add_list::<Event>(cluster, "probes/", probes).await?;
-        self.add_list::<DaemonSet>(cluster, "system/", ours).await?;
         self.add_list::<Deployment>(cluster, "system/", ours).await?;
         self.add_list::<Lease>(cluster, "system/", Among { fields: "metadata.name=sandbar-controller", ..inside })
             .await?;
@@ -172,6 +173,11 @@ impl Bundle {
         self.missing.extend(cause.filter(|cause| !self.missing.contains(cause)));
         outcome.ok()
     }
+}
+
+fn probe_namespace(agents: &Value) -> Option<&str> {
+    let variables = agents.pointer("/spec/template/spec/containers/0/env")?.as_array()?;
+    variables.iter().find(|variable| variable["name"] == "SANDBAR_PROBE_NAMESPACE")?["value"].as_str()
 }
 
 /// The controllers, the agents that were asked for, and the worst of the others.

@@ -129,12 +129,16 @@ fn move_of(fleet: &Fleet, node: &Node, pool: &SandboxPool, target: &Target) -> O
     note(!selects(pool, node), "leaves the pool");
     let needs_kvm = target.extensions.iter().any(|it| it.requires.devices.iter().any(|device| device == "/dev/kvm"));
     note(needs_kvm && status.and_then(|it| it.host.as_ref()).is_some_and(|host| !host.kvm), "it has no KVM");
-    // An agent that has prepared this very version knows better.
-    if let Some(next) = status.and_then(|it| it.next.as_ref()).filter(|it| it.config_version == target.config_version) {
+    if let Some(next) = status.and_then(|it| it.next.as_ref()) {
         match (next.state, next.disruption) {
+            (NextState::Ineligible, _) if target.is_enabled() => {
+                note(true, &format!("ineligible at present: {}", next.reason))
+            }
+            _ if next.config_version != target.config_version => {}
+            // An agent that has prepared this very version knows better.
             (NextState::Prepared, _) if next.already_applied => change = Cost::Nothing,
             (NextState::Prepared, Disruption::Drain) => note(true, "evicts pods"),
-            (NextState::Ineligible | NextState::Failed, _) => note(true, &format!("{:?}: {}", next.state, next.reason)),
+            (NextState::Failed, _) => note(true, &format!("failed to prepare: {}", next.reason)),
             _ => {}
         }
     }

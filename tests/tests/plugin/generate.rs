@@ -1,0 +1,79 @@
+//! `init` and `import`, against a mirror on loopback. The API server must accept what they print.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::Command;
+use std::thread;
+
+use sandbar_tests::{Object, Value, repository, run, try_run};
+
+use crate::program::{self, assert_has};
+use crate::support::CLUSTER;
+
+/// The SHA-256 of `abc`.
+const DIGEST: &str = "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+
+/// Serves `abc` as every archive, and a checksum for gVisor's on amd64.
+fn mirror() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head: Vec<_> =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let (status, body) = match head[0].split(' ').nth(1).unwrap() {
+                "/20260928.0/x86_64/gvisor.tar.bz2.sha512" => ("200 OK", format!("{:0128}  gvisor.tar.bz2\n", 7)),
+                "/20260928.0/aarch64/gvisor.tar.bz2" => ("200 OK", "abc".to_owned()),
+                path if path.starts_with("/4.1.0/") || path.starts_with("/3.19.1/") => ("200 OK", "abc".to_owned()),
+                _ => ("404 Not Found", String::new()),
+            };
+            write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+                .unwrap();
+        }
+    });
+    url
+}
+
+/// With no kubeconfig and no proxy.
+fn offline(words: &str) -> Result<String, String> {
+    try_run(Command::new(program::path()).env_clear().current_dir(repository("")).args(words.split_whitespace()))
+}
+
+fn as_stored(printed: &str) -> Value {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, printed).unwrap();
+    let apply = ["apply", "--server-side", "--dry-run=server", "-o", "json", "-f"];
+    serde_json::from_str(&run(CLUSTER.command("kubectl").args(apply).arg(file.path()))).unwrap()
+}
+
+#[test]
+fn init_works_out_the_digests() {
+    let mirror = mirror();
+    let gvisor =
+        as_stored(&offline(&format!("init gvisor --version 20260928.0 --name new --mirror {mirror}")).unwrap());
+    let digests: Vec<_> =
+        gvisor.items("/items/0/spec/install/archive/sources").iter().map(|it| it.text("/digest")).collect();
+    assert_eq!(digests, [&format!("sha512:{:0128}", 7), DIGEST]);
+    assert_eq!(gvisor["items"][2]["scheduling"]["nodeSelector"]["handler.sandbar.dev/runsc"], "true");
+
+    let kata = as_stored(&offline(&format!("init kata --version 4.1.0 --mirror {mirror} -o json")).unwrap());
+    assert_eq!(kata.text("/items/0/spec/install/archive/sources/0/digest"), DIGEST);
+    for words in ["kata --version 4.9.9", "gvisor --version 20200101"] {
+        assert_has(&offline(&format!("init {words} --mirror {mirror}")).unwrap_err(), &["check --version"]);
+    }
+}
+
+#[test]
+fn what_is_imported_can_be_applied() {
+    let mirror = mirror();
+    for (words, left_out) in [
+        ("kata-config.yaml".to_owned(), "peer pods"),
+        (format!("values.yaml --version 4.1.0 --mirror {mirror}"), "confidential computing"),
+        (format!("values-env.yaml --mirror {mirror}"), "agent.installDir"),
+    ] {
+        let printed = offline(&format!("import -f controller/cli/samples/{words}")).unwrap();
+        assert_has(&printed, &["# Not carried over:", left_out]);
+        assert_eq!(as_stored(&printed)["items"][1]["kind"], "SandboxPool");
+    }
+}
