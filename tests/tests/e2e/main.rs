@@ -1,3 +1,4 @@
 //! sandbar on real nodes: systemd, kubelet, containerd and gVisor. One module a topic.
 
 mod lab;
+mod plugin;
