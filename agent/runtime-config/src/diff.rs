@@ -66,8 +66,8 @@ fn masked_lines(bytes: &[u8]) -> Vec<String> {
     let mut broken = false;
     for statement in scan(bytes) {
         let source = &bytes[statement.range.clone()];
-        broken |=
-            matches!(statement.kind, Kind::Unreadable) && source.windows(3).any(|at| at == b"\"\"\"" || at == b"'''");
+        broken |= matches!(statement.kind, Kind::Unreadable | Kind::Action)
+            && source.windows(3).any(|at| at == b"\"\"\"" || at == b"'''");
         masked.push(if broken { MASK.into() } else { printable(&first_line(&statement, source)) });
         masked.extend(lines(source).iter().skip(1).map(|_| MASK.to_owned()));
     }
@@ -89,8 +89,9 @@ fn first_line(statement: &Statement, source: &[u8]) -> String {
             let key = text(&source[..value.span().map_or(0, |span| span.start)]);
             let value = Node::from_toml(value);
             let is_known = statement.path.last().is_some_and(|key| SHOWN.contains(&key.as_str()));
+            // Not even a known key may bring a table or a login along.
             let is_harmless =
-                value.is_zero() || value == Node::Bool(true) || (is_known && !matches!(value, Node::Table(_)));
+                value.is_zero() || value == Node::Bool(true) || (is_known && !value.to_string().contains(['{', '@']));
             if is_harmless { format!("{key}{value}") } else { format!("{key}{MASK}") }
         }
         Kind::Action if source.trim_ascii() == BASE_TEMPLATE.as_bytes() => BASE_TEMPLATE.into(),

@@ -54,16 +54,17 @@ impl Registration {
         let inserted = scan(&bytes).iter().find_map(|statement| {
             let (outer, mut missing) = self.table.split_at_checked(statement.path.len())?;
             let mut list = statement.value().filter(|_| !outer.is_empty() && statement.is_under(outer))?;
-            while let Some(inner) = missing.first().and_then(|key| list.as_inline_table()?.get(key)) {
-                (list, missing) = (inner, &missing[1..]);
+            while let Some((keys, inner)) = list.as_inline_table()?.get_values().into_iter().find(|(keys, _)| {
+                keys.len() <= missing.len() && keys.iter().zip(missing).all(|(key, name)| key.get() == *name)
+            }) {
+                (list, missing) = (inner, &missing[keys.len()..]);
             }
-            let mut added = Table::default();
-            added.set(missing, self.handlers.clone());
+            let mut added = self.handlers.clone();
             if self.with_runc {
-                added.set(&[missing, &["runc"]].concat(), built_in_runc());
+                added.set(&["runc"], built_in_runc());
             }
-            list.as_inline_table()?;
-            lists::push(&mut bytes, statement.range.start, list, &added.inline_pairs())
+            // Dotted keys make no table that would have to be told from one that was there, and empty.
+            lists::push(&mut bytes, statement.range.start, list, &added.inline_pairs(missing))
         });
         if inserted.is_some() {
             draft.set(path, Some(bytes));

@@ -24,15 +24,21 @@ pub(super) fn push(bytes: &mut Vec<u8>, offset: usize, list: &Value, item: &str)
     Some(())
 }
 
-/// The bytes to remove for the item at `item`: itself and one comma.
-pub(super) fn with_comma(bytes: &[u8], offset: usize, list: &Value, item: &Range<usize>) -> Range<usize> {
-    let (start, end) = (offset + item.start, offset + item.end);
-    let previous = item_ends(list).into_iter().filter(|&end| end <= item.start).max().map(|end| offset + end);
-    if let Some(previous) = previous.filter(|&previous| bytes[previous..start].trim_ascii() == b",") {
-        return previous..end;
+/// The bytes to remove for the item that has this value: its key, if any, the value and one comma.
+pub(super) fn with_comma(bytes: &[u8], offset: usize, list: &Value, value: &Value) -> Option<Range<usize>> {
+    let span = value.span()?;
+    let previous = item_ends(list).into_iter().filter(|&end| end <= span.start).max().map(|end| offset + end);
+    let (mut start, end) = (offset + span.start, offset + span.end);
+    if list.is_inline_table() {
+        // The parser knows only the first place of a key that several dotted keys begin with.
+        let from = previous.unwrap_or(offset + list.span()?.start + 1);
+        start = from + bytes[from..start].iter().position(|&byte| byte != b',' && !byte.is_ascii_whitespace())?;
     }
-    match bytes[end..].trim_ascii_start() {
+    if let Some(previous) = previous.filter(|&previous| bytes[previous..start].trim_ascii() == b",") {
+        return Some(previous..end);
+    }
+    Some(match bytes[end..].trim_ascii_start() {
         [b',', b' ', rest @ ..] | [b',', rest @ ..] => start..bytes.len() - rest.len(),
         _ => start..end,
-    }
+    })
 }

@@ -15,7 +15,7 @@ use super::{
 use crate::draft::Draft;
 use crate::files::clean;
 use crate::refusal::Refusal;
-use crate::toml::{self, Kind, Node, Statement, Table, outline, scan};
+use crate::toml::{self, Kind, Statement, Table, outline, scan};
 
 /// Returns the names of the handlers that were there. A file that cannot be read is passed over.
 pub(crate) fn strip_all(
@@ -61,7 +61,7 @@ pub(crate) fn strip_imports(draft: &mut Draft, path: &Path, is_spent: &dyn Fn(&D
             if entries.len() == 1 && bytes[imports.range.clone()].trim_ascii_end().ends_with(NEW_IMPORTS.as_bytes()) {
                 return Some(imports.range.clone());
             }
-            Some(lists::with_comma(&bytes, imports.range.start, list, &entry.span()?))
+            lists::with_comma(&bytes, imports.range.start, list, entry)
         });
         let Some(range) = spent else { return };
         bytes.drain(range);
@@ -150,25 +150,30 @@ impl<'a> Ours<'a> {
         if self.paths.is_empty() {
             return None;
         }
-        scan(bytes).iter().find_map(|statement| {
+        let statements = scan(bytes);
+        let tree = outline(&statements);
+        statements.iter().find_map(|statement| {
             let path: Vec<&str> = statement.path.iter().map(String::as_str).collect();
-            let (list, item) = self.inline_item(statement.value()?, &path)?;
-            Some(lists::with_comma(bytes, statement.range.start, list, &item))
+            let (list, item) = self.inline_item(&tree, statement.value()?, &path)?;
+            lists::with_comma(bytes, statement.range.start, list, item)
         })
     }
 
-    /// The outermost item that holds something of ours and nothing else, and the table that it is in.
-    fn inline_item<'v>(&self, list: &'v Value, path: &[&str]) -> Option<(&'v Value, Range<usize>)> {
+    /// An inline table, and a value of ours in it.
+    fn inline_item<'v>(&self, tree: &Table, list: &'v Value, path: &[&str]) -> Option<(&'v Value, &'v Value)> {
         list.as_inline_table()?.get_values().into_iter().find_map(|(keys, value)| {
             let path: Vec<&str> = path.iter().copied().chain(keys.iter().map(|key| key.get())).collect();
-            self.paths.iter().find(|own| own.starts_with(&path))?;
-            let mut tree = Table::default();
-            tree.set(&path, Node::from_toml(value));
-            self.paths.iter().find(|own| tree.get(own).is_some())?;
-            if keys.len() == 1 && self.others_part(tree).0.is_empty() {
-                return Some((list, keys[0].span()?.start..value.span()?.end));
+            // No comment marks our runc here, but it has a dotted key, and is spent when it is the last handler.
+            let is_spent_runc = |table: &&[&str]| {
+                keys.len() > 1
+                    && path == [table, &["runc"][..]].concat()
+                    && tree.keys(table).eq(["runc"])
+                    && tree.table(&path) == Some(&built_in_runc())
+            };
+            if self.paths.iter().any(|own| path.starts_with(own)) || self.tables.iter().any(is_spent_runc) {
+                return Some((list, value));
             }
-            self.inline_item(value, &path)
+            self.inline_item(tree, value, &path)
         })
     }
 

@@ -22,7 +22,11 @@ const HANDLERS: &[&str] = &["crio", "runtime", "runtimes"];
 const DEFAULT_NAME: &[&str] = &["crio", "runtime", "default_runtime"];
 const SELINUX: &[&str] = &["crio", "runtime", "selinux"];
 
-pub(super) fn recognise(seen: &Sighting) -> Runtime {
+pub(super) fn recognise(seen: &Sighting) -> Option<Runtime> {
+    // Not the daemon, but one of its tools.
+    if ["check", "config", "status", "version", "wipe"].iter().any(|command| seen.process.has_word(command)) {
+        return None;
+    }
     let config = seen.process.path_flag(&["config", "c"]).unwrap_or_else(|| CONFIG.into());
     let dir = seen.process.path_flag(&["config-dir", "d"]).unwrap_or_else(|| DROP_INS.into());
     let mut runtime = seen.runtime(Flavor::CriO, SOCKET.into(), config);
@@ -31,7 +35,7 @@ pub(super) fn recognise(seen: &Sighting) -> Runtime {
     if let Some(socket) = seen.process.flag(&["listen"]).or(settings.text(&["crio", "api", "listen"])) {
         runtime.socket = socket_path(socket);
     }
-    runtime
+    Some(runtime)
 }
 
 pub(crate) fn check_command(binary: &str, runtime: &Runtime) -> Option<Vec<String>> {

@@ -15,7 +15,7 @@ use crate::runtime::{Flavor, Runtime};
 
 pub(crate) fn recognise(seen: &Sighting) -> Option<Runtime> {
     match seen.process.program() {
-        "crio" => Some(crio::recognise(seen)),
+        "crio" => crio::recognise(seen),
         "containerd" => [k3s::recognise, k0s::recognise, microk8s::recognise]
             .iter()
             .find_map(|distribution| distribution(seen))

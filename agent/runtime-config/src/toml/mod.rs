@@ -18,23 +18,33 @@ pub(crate) struct SyntaxError {
 
 /// Parses the text, past a byte order mark if it has one.
 pub(crate) fn parse(text: &str) -> Result<Table, SyntaxError> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    match toml_edit::Document::parse(text) {
-        Ok(document) => Ok(Table::from_toml(document.as_table())),
-        Err(error) => Err(SyntaxError {
-            line: error.span().map(|span| line_at(text.as_bytes(), span.start)),
-            cause: if error.message().contains("duplicate") {
-                "a key or table is defined twice"
-            } else {
-                "this is not valid TOML"
-            },
-        }),
-    }
+    parse_as(text.as_bytes(), text)
 }
 
 /// Parses as the older Go libraries do, which let any byte stand in a comment.
 pub(crate) fn parse_leniently(bytes: &[u8]) -> Result<Table, SyntaxError> {
-    parse(&readable(bytes))
+    parse_as(bytes, &readable(bytes))
+}
+
+/// `text` stands for `bytes`, at the same offsets.
+fn parse_as(bytes: &[u8], text: &str) -> Result<Table, SyntaxError> {
+    let start = if bytes.starts_with(BOM) { BOM.len() } else { 0 };
+    let error = match toml_edit::Document::parse(&text[start..]) {
+        Ok(document) => return Ok(Table::from_toml(document.as_table())),
+        Err(error) => error,
+    };
+    let line = error.span().map(|span| line_at(bytes, start + span.start));
+    let source = line.and_then(|line| bytes.split(|&byte| byte == b'\n').nth(line - 1)).unwrap_or_default();
+    let cause = if error.message().contains("duplicate") {
+        "a key or table is defined twice"
+    } else if source.trim_ascii_end().contains(&b'\r') {
+        "lines end in CR alone, which is not valid TOML"
+    } else if String::from_utf8_lossy(source).contains('\u{a0}') {
+        "this line, which has a no-break space, is not valid TOML"
+    } else {
+        "this is not valid TOML"
+    };
+    Err(SyntaxError { line, cause })
 }
 
 pub(crate) fn parse_strictly(bytes: &[u8]) -> Result<Table, SyntaxError> {

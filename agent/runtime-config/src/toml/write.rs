@@ -25,10 +25,14 @@ fn key(name: &str) -> String {
     if is_bare { name.into() } else { quote(name) }
 }
 
+fn dotted(path: &[&str]) -> String {
+    path.iter().map(|name| key(name)).collect::<Vec<_>>().join(".")
+}
+
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Table(table) => write!(f, "{{ {} }}", table.inline_pairs()),
+            Self::Table(table) => write!(f, "{{ {} }}", table.inline_pairs(&[])),
             Self::Array(items) => write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")),
             Self::Text(text) => f.write_str(&quote(text)),
             Self::Bool(flag) => write!(f, "{flag}"),
@@ -39,9 +43,10 @@ impl fmt::Display for Node {
 }
 
 impl Table {
-    /// What stands between the braces of an inline table.
-    pub fn inline_pairs(&self) -> String {
-        self.0.iter().map(|(name, value)| format!("{} = {value}", key(name))).collect::<Vec<_>>().join(", ")
+    /// What stands between the braces of an inline table, with the path before each key.
+    pub fn inline_pairs(&self, path: &[&str]) -> String {
+        let pairs = self.0.iter().map(|(name, value)| format!("{} = {value}", dotted(&[path, &[name]].concat())));
+        pairs.collect::<Vec<_>>().join(", ")
     }
 
     /// The table as lines, under headers that begin with the path.
@@ -58,7 +63,7 @@ impl Table {
         }
         // A header that only leads to others is left out, since the file may have it already.
         if !path.is_empty() && (!text.is_empty() || subsections.is_empty()) {
-            text = format!("[{}]\n{text}", path.iter().map(|name| key(name)).collect::<Vec<_>>().join("."));
+            text = format!("[{}]\n{text}", dotted(path));
         }
         text + &subsections
     }

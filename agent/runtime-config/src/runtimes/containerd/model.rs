@@ -23,6 +23,9 @@ pub(in crate::runtimes) const HANDLER_TABLES: HandlerTables = &[V1, V2, V3];
 
 const DEFAULT_NAME: [&str; 2] = ["containerd", "default_runtime_name"];
 const MIGRATES_EACH_FILE: Release = Release(2, 3, 0);
+/// containerd 2 ignores these in version 2 unless there is a table of handlers beside them. Adding that table could
+/// so change the whole node's snapshotter.
+const MIGRATED_WITH_HANDLERS: [&str; 3] = ["snapshotter", "disable_snapshot_annotations", "discard_unpacked_layers"];
 
 pub(super) struct File {
     pub path: PathBuf,
@@ -62,7 +65,8 @@ impl Config {
     }
 
     fn merge(draft: &Draft, main: &Path, files: Vec<File>, release: Release) -> Result<Self, Refusal> {
-        let last_stated = files.iter().map(|file| file.version).rfind(|&version| version > 1);
+        let states_1 = |file: &File| release.0 == 1 && file.tree.get(&["version"]) == Some(&Node::Integer(1));
+        let last_stated = files.iter().rfind(|file| file.version > 1 || states_1(file)).map(|file| file.version);
         let version = match files.first() {
             None if release.0 == 1 => 2,
             Some(_) if release.0 == 1 => last_stated.unwrap_or(1),
@@ -103,11 +107,13 @@ impl Config {
     }
 
     pub(super) fn handler_table(&self) -> &'static [&'static str] {
-        if self.version == 2 && self.release.0 > 1 && self.files.iter().any(|file| file.tree.get(&V3[..3]).is_some()) {
-            // Migration lets the new name win, so what we put under the old one would be lost.
-            return V3;
+        if self.version != 2 || self.release.0 == 1 {
+            return table_of(self.version);
         }
-        table_of(self.version)
+        let has = |key: &[&str]| self.files.iter().any(|file| file.tree.get(key).is_some());
+        let would_wake = !has(V2) && MIGRATED_WITH_HANDLERS.iter().any(|key| has(&[&V2[..3], &[key]].concat()));
+        // Migration lets the new name win, so beside it what we put under the old one would be lost.
+        if has(V3) || would_wake { V3 } else { V2 }
     }
 
     fn default_handler(&self) -> &str {
@@ -214,13 +220,15 @@ fn table_of(version: i64) -> &'static [&'static str] {
     }
 }
 
-/// Version 2 to 3: the CRI's keys move to the new plugin, each unless it is there already.
+/// Version 2 to 3: the keys of the CRI and of its `containerd` table move to the new plugin, unless they are there.
 fn migrate(tree: &mut Table) {
-    let Some(mut section) = tree.table(&V2[..2]).cloned() else { return };
-    if let Some(Node::Table(new)) = tree.remove(&V3[..2]) {
-        section.0.extend(new.0);
+    for depth in [3, 2] {
+        let Some(mut section) = tree.table(&V2[..depth]).cloned() else { continue };
+        if let Some(Node::Table(new)) = tree.remove(&V3[..depth]) {
+            section.0.extend(new.0);
+        }
+        tree.set(&V3[..depth], section);
     }
-    tree.set(&V3[..2], section);
 }
 
 fn read_all(draft: &Draft, main: &Path, release: Release) -> Result<Vec<File>, Refusal> {

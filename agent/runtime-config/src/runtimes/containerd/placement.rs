@@ -54,6 +54,11 @@ impl Placement {
             let owner = base.files.iter().rfind(|file| file.tree.get(&registration.table[..2]).is_some());
             registration.with_runc = owner.is_none_or(|file| file.tree.get(registration.table).is_none());
             let file = owner.map_or(&base.main, |file| &file.path);
+            if wanted.shipped_files.contains(file) {
+                let cause = "containerd 1 takes all CRI settings from this file, which belongs to the extension's \
+                             package; move them to the main file and stop importing it, or upgrade to containerd 2";
+                return Err(Refusal::unsafe_config(file, None, cause));
+            }
             let inline = (freedom == Freedom::All || *file != base.main).then(|| (file.clone(), How::Inline));
             [(file.clone(), How::Append)].into_iter().chain(inline).collect()
         } else {

@@ -1,0 +1,84 @@
+//! CRI-O.
+
+use sandbar_runtime_config::{Flavor, Handler, Refusal};
+
+use crate::host::{Host, kata, runsc, wasm};
+
+const MAIN: &str = "/etc/crio/crio.conf";
+const OURS: &str = "/etc/crio/crio.conf.d/99-sandbar-handlers.conf";
+const SITE: &str = "/etc/crio/crio.conf.d/10-site";
+const KATA: &str =
+    "[crio.runtime.runtimes.kata]\nruntime_type = 'vm'\nruntime_path = '/usr/bin/containerd-shim-kata-v2'\n";
+
+fn crio(version: &'static str) -> Host {
+    let crun = "[crio.runtime]\ndefault_runtime = 'crun'\n[crio.runtime.runtimes.crun]\nruntime_root = '/run/crun'\n";
+    Host::new(Flavor::CriO, MAIN, version).with("/etc/crio/crio.conf.d/00-base", crun)
+}
+
+#[test]
+fn one_drop_in_is_added() {
+    crio("1.33.2").round_trip(&[OURS]);
+    crio("1.33.2").with(MAIN, "\u{feff}[crio]\r\nlog_dir = '/srv/log'").round_trip(&[OURS]);
+    Host::new(Flavor::CriO, MAIN, "1.33.2").round_trip(&[OURS]);
+    crio("1.33.2").having(&[kata(), wasm()]).having(&[kata()]).assert_same(&crio("1.33.2").having(&[kata()]));
+}
+
+#[test]
+fn the_drop_in_directory_can_be_elsewhere() {
+    let mut host = crio("1.33.2");
+    host.runtime.drop_in_dir = Some("/srv/crio".into());
+    host.round_trip(&["/srv/crio/99-sandbar-handlers.conf"]);
+}
+
+#[test]
+fn every_file_in_the_tree_counts() {
+    for path in [MAIN, "/etc/crio/crio.conf.d/old.conf.bak", "/etc/crio/crio.conf.d/attic/.kata"] {
+        crio("1.33.2").with(path, KATA).assert_conflict(path);
+        crio("1.33.2").with(path, "[crio").assert_unsafe(&[path, "line 1", "CRI-O would not start"]);
+    }
+}
+
+#[test]
+fn our_drop_in_sorts_after_the_one_that_our_package_ships() {
+    let last = "/etc/crio/crio.conf.d/zz-sandbar-handlers.conf";
+    for (shipped, ours) in [("/etc/crio/crio.conf.d/50-kata", OURS), ("/etc/crio/crio.conf.d/kata.conf", last)] {
+        let mut host = crio("1.33.2").with(shipped, KATA);
+        host.shipped.push(shipped.into());
+        host.round_trip(&[ours]);
+    }
+}
+
+#[test]
+fn a_handler_that_crio_would_drop_is_refused() {
+    let refuses = |handler, cause| crio("1.36.1").assert_refuses(&[handler], Refusal::RUNTIME_UNSUPPORTED, &[cause]);
+    refuses(runsc(), "before 1.37");
+    refuses(Handler { shim: "/opt/sandbar/shim".into(), ..wasm() }, "containerd-shim-NAME");
+    refuses(Handler { snapshotter: Some("devmapper".into()), ..kata() }, "snapshotter");
+    assert!(crio("1.37.0").having(&[runsc()]).text(OURS).contains("runtimes.runsc]"));
+}
+
+#[test]
+fn gvisor_is_refused_under_selinux() {
+    let host = crio("1.37.0").with(SITE, "[crio.runtime]\nselinux = true\n");
+    host.assert_refuses(&[runsc()], Refusal::RUNTIME_CONFIG_UNSAFE, &[SITE, "line 2", "SELinux"]);
+    host.round_trip(&[OURS]);
+}
+
+#[test]
+fn the_cgroup_driver_is_systemd_unless_set() {
+    assert!(crio("1.33.2").plan(&[]).unwrap().systemd_cgroup);
+    assert!(!crio("1.33.2").with(SITE, "crio.runtime.cgroup_manager = 'cgroupfs'").plan(&[]).unwrap().systemd_cgroup);
+}
+
+#[test]
+fn a_handler_that_was_made_the_default_is_not_removed() {
+    let enabled = crio("1.33.2").having(&[kata()]).with(SITE, "[crio.runtime]\ndefault_runtime = 'kata'\n");
+    enabled.assert_refuses(&[], Refusal::RUNTIME_CONFIG_UNSAFE, &[SITE, "default_runtime"]);
+}
+
+#[test]
+fn a_garbled_drop_in_or_a_backup_of_it_is_cleared_away() {
+    let enabled = crio("1.33.2").having(&[kata()]);
+    enabled.clone().with(OURS, "[crio.run").having(&[kata()]).assert_same(&enabled);
+    enabled.clone().with(&format!("{OURS}~"), enabled.text(OURS)).having(&[]).assert_same(&crio("1.33.2"));
+}

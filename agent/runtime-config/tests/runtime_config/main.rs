@@ -1,0 +1,13 @@
+//! The crate through its public interface, on hosts held in memory.
+#![cfg(test)]
+
+mod containerd;
+mod crio;
+mod detection;
+mod diffs;
+mod distributions;
+mod effective;
+mod generated;
+mod host;
+mod others_edits;
+mod rendering;
