@@ -199,7 +199,9 @@ impl Progress {
 
 fn page(all: &[Progress]) -> Page {
     let mut page = Page::default();
-    all.iter().for_each(|progress| page.text(progress.line()));
+    for progress in all {
+        page.text(progress.line());
+    }
     page
 }
 

@@ -41,7 +41,7 @@ impl Fleet {
         };
         let pools = named(cluster.all().await?);
         let (extensions, nodes, reports, agents) =
-            futures::try_join!(cluster.all(), cluster.all(), cluster.all(), agents)?;
+            Box::pin(futures::future::try_join4(cluster.all(), cluster.all(), cluster.all(), agents)).await?;
         Ok(Self { pools, extensions: named(extensions), nodes: named(nodes), reports: named(reports), agents })
     }
 

@@ -1,4 +1,4 @@
-//! `gather`. It reads no Secret and no ConfigMap, and masks what it does read. What cannot be read is noted and passed
+//! `gather`. It reads no Secret and no `ConfigMap`, and masks what it does read. What cannot be read is noted and passed
 //! over, since a broken cluster is when a bundle is needed.
 
 mod mask;

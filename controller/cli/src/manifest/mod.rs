@@ -133,8 +133,8 @@ mod tests {
 
     const CLEAN: &str = "kind: A\nspec:\n  list:\n  - name: x\n    config: |\n      a = 1\n---\nkind: B\n";
 
-    fn values(bytes: Vec<u8>) -> Vec<Value> {
-        read_one("f", Ok(&bytes[..])).unwrap().into_iter().map(|document| document.value).collect()
+    fn values(bytes: &[u8]) -> Vec<Value> {
+        read_one("f", Ok(bytes)).unwrap().into_iter().map(|document| document.value).collect()
     }
 
     #[test]
@@ -143,14 +143,14 @@ mod tests {
         let clean = [first, json!({"kind": "B"})];
         let wide = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{CLEAN}").encode_utf16().flat_map(unit).collect();
         for bytes in [
-            CLEAN.into(),
+            Vec::from(CLEAN),
             format!("\u{feff}# é\n---\n{CLEAN}---\n# nothing\n---\n").replace('\n', "\r\n").into(),
             CLEAN.replace("kind: B", "\u{feff}kind: B").into(),
             json!({"kind": "List", "items": clean}).to_string().into(),
             wide(u16::to_le_bytes),
             wide(u16::to_be_bytes),
         ] {
-            assert_eq!(values(bytes), clean);
+            assert_eq!(values(&bytes), clean);
         }
     }
 

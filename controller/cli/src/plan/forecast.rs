@@ -121,34 +121,34 @@ fn move_of(fleet: &Fleet, node: &Node, pool: &SandboxPool, target: &Target) -> O
     let mut change = present.unwrap_or(&Target::disabled()).change_to(target).max(Cost::LinkFlip);
 
     let mut notes = Vec::new();
-    let mut note = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));
-    note(status.is_none(), "its agent has not reported");
-    note(known.is_none(), "an estimate: its present version is no longer described");
-    note(node.annotations().contains_key(HOLD_ANNOTATION), "held");
-    note(pool.spec.rollout.paused && pool.metadata.deletion_timestamp.is_none(), "the pool is paused");
-    note(!selects(pool, node), "leaves the pool");
+    let mut note_if = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));
+    note_if(status.is_none(), "its agent has not reported");
+    note_if(known.is_none(), "an estimate: its present version is no longer described");
+    note_if(node.annotations().contains_key(HOLD_ANNOTATION), "held");
+    note_if(pool.spec.rollout.paused && pool.metadata.deletion_timestamp.is_none(), "the pool is paused");
+    note_if(!selects(pool, node), "leaves the pool");
     let needs_kvm = target.extensions.iter().any(|it| it.requires.devices.iter().any(|device| device == "/dev/kvm"));
-    note(needs_kvm && status.and_then(|it| it.host.as_ref()).is_some_and(|host| !host.kvm), "it has no KVM");
+    note_if(needs_kvm && status.and_then(|it| it.host.as_ref()).is_some_and(|host| !host.kvm), "it has no KVM");
     if let Some(next) = status.and_then(|it| it.next.as_ref()) {
         match (next.state, next.disruption) {
             (NextState::Ineligible, _) if target.is_enabled() => {
-                note(true, &format!("ineligible at present: {}", next.reason))
+                note_if(true, &format!("ineligible at present: {}", next.reason));
             }
             _ if next.config_version != target.config_version => {}
             // An agent that has prepared this very version knows better.
             (NextState::Prepared, _) if next.already_applied => change = Cost::Nothing,
-            (NextState::Prepared, Disruption::Drain) => note(true, "evicts pods"),
-            (NextState::Failed, _) => note(true, &format!("failed to prepare: {}", next.reason)),
+            (NextState::Prepared, Disruption::Drain) => note_if(true, "evicts pods"),
+            (NextState::Failed, _) => note_if(true, &format!("failed to prepare: {}", next.reason)),
             _ => {}
         }
     }
     let policy = &pool.spec.disruption;
-    note(change == Cost::Reboot && policy.reboot == RebootPolicy::Manual, "waits for someone to reboot it");
-    note(change > Cost::LinkFlip && !pool.spec.rollout.windows.is_empty(), "in a window");
+    note_if(change == Cost::Reboot && policy.reboot == RebootPolicy::Manual, "waits for someone to reboot it");
+    note_if(change > Cost::LinkFlip && !pool.spec.rollout.windows.is_empty(), "in a window");
     let kept = target.handler_names();
     let dropped: Vec<_> = present.into_iter().flat_map(Target::handler_names).filter(|it| !kept.contains(it)).collect();
     let fate = if policy.running_sandboxes == RunningSandboxes::Evict { "evicts" } else { "waits for" };
-    note(!dropped.is_empty(), &format!("{fate} sandboxes on {}", dropped.join(", ")));
+    note_if(!dropped.is_empty(), &format!("{fate} sandboxes on {}", dropped.join(", ")));
     let (from, to) = (from.to_owned(), target.config_version.clone());
     Some(Move { node: node.name_any(), pool: pool.name_any(), from, to, change, notes })
 }

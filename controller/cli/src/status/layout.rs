@@ -112,11 +112,11 @@ fn bar(nodes: &NodeCounts) -> Vec<Span> {
 
 fn facts(pool: &Pool) -> Vec<Vec<Span>> {
     let named = |it: &super::Extension| format!("{} {}", it.name, it.version.as_deref().unwrap_or_default());
-    let names: Vec<_> = pool.extensions.iter().map(|extension| named(extension).trim_end().to_owned()).collect();
+    let titles: Vec<_> = pool.extensions.iter().map(|extension| named(extension).trim_end().to_owned()).collect();
     let installs = match &pool.config_version {
-        _ if names.is_empty() => "nothing".to_owned(),
-        Some(version) if pool.state != State::Pending => format!("{} (version {version})", names.join(", ")),
-        _ => names.join(", "),
+        _ if titles.is_empty() => "nothing".to_owned(),
+        Some(version) if pool.state != State::Pending => format!("{} (version {version})", titles.join(", ")),
+        _ => titles.join(", "),
     };
     let mut rows = vec![[plain("Installs"), plain(installs)], [plain("Nodes"), plain(counts(&pool.counts))]];
     if pool.state == State::Pending {

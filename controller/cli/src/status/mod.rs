@@ -118,7 +118,7 @@ fn state_of(pool: &SandboxPool) -> State {
         return State::Pending;
     };
     let is = |type_| conditions::is_true(&status.conditions, type_);
-    let states = [
+    let worst_first = [
         (is(conditions::STALLED), State::Stalled),
         (is(conditions::DEGRADED), State::Degraded),
         (pool.metadata.deletion_timestamp.is_some(), State::Deleting),
@@ -127,5 +127,5 @@ fn state_of(pool: &SandboxPool) -> State {
         (pool.spec.rollout.paused, State::Paused),
         (is(conditions::PROGRESSING), State::Progressing),
     ];
-    states.into_iter().find(|(holds, _)| *holds).map_or(State::NotReady, |(_, state)| state)
+    worst_first.into_iter().find(|(holds, _)| *holds).map_or(State::NotReady, |(_, state)| state)
 }

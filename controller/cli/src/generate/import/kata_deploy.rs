@@ -75,12 +75,12 @@ fn selection(settings: &mut Settings, notes: &mut Notes) -> Result<LabelSelector
         values,
     };
     if settings.peek(&["deploymentMode"]) == "job" {
-        let nodes = settings.words(&["job", "nodes"])?;
+        let hosts = settings.words(&["job", "nodes"])?;
         labels.extend(settings.pairs(&["job", "nodeSelector"])?);
         required.extend(settings.expressions(&["job", "nodeSelectorExpressions"])?);
-        if !nodes.is_empty() {
+        if !hosts.is_empty() {
             labels.clear();
-            required = vec![requirement("kubernetes.io/hostname", "In", Some(nodes))];
+            required = vec![requirement("kubernetes.io/hostname", "In", Some(hosts))];
             let text = "these are selected by the label kubernetes.io/hostname, which can differ from a node's name";
             notes.to_check.push(settings.note(&["job", "nodes"], text));
         }

@@ -21,7 +21,9 @@ impl<'a> Settings<'a> {
     /// Later documents override earlier ones, as in Helm.
     pub fn new(documents: &'a [Document]) -> Self {
         let mut rest = Value::Null;
-        documents.iter().for_each(|document| overlay(&mut rest, &document.value));
+        for document in documents {
+            overlay(&mut rest, &document.value);
+        }
         Self { documents, rest }
     }
 
@@ -108,10 +110,10 @@ impl<'a> Settings<'a> {
             match (advice(&path), value) {
                 _ if is_unset(value) => {}
                 (None, Value::Object(fields)) => {
-                    open.extend(fields.iter().rev().map(|(key, it)| (child(&path, key), it)))
+                    open.extend(fields.iter().rev().map(|(key, it)| (child(&path, key), it)));
                 }
                 (advice, _) => {
-                    lines.push(format!("{}: {}", self.place(&path), advice.unwrap_or("sandbar has no such setting")))
+                    lines.push(format!("{}: {}", self.place(&path), advice.unwrap_or("sandbar has no such setting")));
                 }
             }
         }

@@ -103,7 +103,7 @@ fn chosen(settings: &mut Settings, arches: &[Arch], notes: &mut Notes) -> Result
         let supported = settings.words(&["shims", &name, "supportedArches"])?;
         let runs_on = |arch: &Arch| match &supported[..] {
             [] => *arch == Arch::Amd64 || asked == Some(true) || shim.hypervisor() == Some("qemu"),
-            named => named.iter().any(|name| name == arch.name()),
+            only => only.iter().any(|name| name == arch.name()),
         };
         let needs_more = shim.has_part(&["nvidia", "azure", "fc"]) && asked.is_none();
         let obstacle = unsupported(&shim)
