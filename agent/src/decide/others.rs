@@ -1,0 +1,46 @@
+//! Tells when another operator is working on the node.
+
+use sandbar_api::reasons::node as reason;
+
+use crate::cluster::NodeView;
+use crate::problem::Problem;
+
+pub(super) fn at_work(node: &NodeView) -> Option<Problem> {
+    let mco = |key: &str| node.annotations.get(&format!("machineconfiguration.openshift.io/{key}"));
+    let differs = |have, want| mco(want).is_some_and(|wanted| !wanted.is_empty() && mco(have) != Some(wanted));
+    let who = if mco("state").is_some_and(|state| state == "Working" || state == "Rebooting")
+        || differs("currentConfig", "desiredConfig")
+        || differs("currentImage", "desiredImage")
+        || differs("lastAppliedDrain", "desiredDrain")
+    {
+        "the Machine Config Operator is updating the node"
+    } else if node.annotations.contains_key("weave.works/kured-reboot-in-progress") {
+        "kured is rebooting the node"
+    } else if node.has_taint("karpenter.sh/disrupted") || node.has_taint("ToBeDeletedByClusterAutoscaler") {
+        "an autoscaler is removing the node"
+    } else if node.deleting {
+        "the Node is being deleted"
+    } else {
+        return None;
+    };
+    Some(Problem::new(reason::NODE_BUSY, who))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn annotated(pairs: &[(&str, &str)]) -> NodeView {
+        let pair = |(key, value): &(&str, &str)| (format!("machineconfiguration.openshift.io/{key}"), value.to_string());
+        NodeView { annotations: pairs.iter().map(pair).collect(), ..NodeView::default() }
+    }
+
+    #[test]
+    fn the_machine_config_operator_is_at_work_only_while_it_has_something_to_do() {
+        let idle = [("state", "Done"), ("currentConfig", "a"), ("desiredConfig", "a"), ("desiredImage", "")];
+        assert_eq!(at_work(&annotated(&idle)), None);
+        for busy in [("state", "Rebooting"), ("desiredConfig", "b"), ("desiredDrain", "drain-b")] {
+            assert!(at_work(&annotated(&[&idle[..], &[busy]].concat())).is_some(), "{busy:?}");
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Kata's release and package layouts, and what the usual handler names mean.
+
+use std::path::{Path, PathBuf};
+
+use crate::host::Root;
+
+pub const PREFIX: &str = "/opt/kata";
+const SHIM: &str = "containerd-shim-kata-v2";
+const RUST: &str = "runtime-rs";
+/// Each with the other name that some releases give it.
+const HYPERVISORS: [(&str, &str); 8] = [
+    ("qemu", "qemu"),
+    ("clh", "cloud-hypervisor"),
+    ("cloud-hypervisor", "clh"),
+    ("fc", "rs-fc"),
+    ("firecracker", "fc"),
+    ("dragonball", "dragonball"),
+    ("stratovirt", "stratovirt"),
+    ("remote", "remote"),
+];
+
+/// What the handler itself says.
+pub struct Given {
+    pub shim: Option<PathBuf>,
+    pub config: Option<PathBuf>,
+}
+
+/// A shim and the directory of the configs that it understands.
+struct Build {
+    shim: PathBuf,
+    configs: PathBuf,
+    rust: bool,
+}
+
+/// Where a release's `/opt/kata` is. kata-deploy's image has it one level down.
+pub fn release_dir(root: &Root, files: &Path) -> Option<PathBuf> {
+    ["opt/kata", "opt/kata-artifacts/opt/kata"].iter().map(|dir| files.join(dir)).find(|dir| root.exists(dir))
+}
+
+/// The shim and the shipped config for a handler.
+pub fn choose(
+    root: &Root,
+    files: &Path,
+    release: Option<&Path>,
+    name: &str,
+    given: &Given,
+) -> Option<(PathBuf, PathBuf)> {
+    let variant = name.strip_prefix("kata-").unwrap_or(name);
+    let (variant, named_rust) = variant.strip_suffix("-runtime-rs").map_or((variant, false), |rest| (rest, true));
+    let hypervisor = HYPERVISORS.iter().find(|(known, _)| {
+        variant.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+    });
+
+    let is_rust = |path: &PathBuf| path.iter().any(|part| part == RUST);
+    let mut builds = builds(files, release);
+    match given.shim.as_ref().map(is_rust).or(given.config.as_ref().map(is_rust).filter(|rust| *rust)) {
+        Some(rust) => builds.retain(|build| build.rust == rust),
+        None if named_rust => builds.retain(|build| build.rust),
+        None if hypervisor.is_none() && release.is_some_and(|dir| defaults_to_rust(root, dir)) => {
+            builds.sort_by_key(|build| !build.rust);
+        }
+        None => {}
+    }
+
+    // A name that asks for a hypervisor, or for a confidential variant of one, never gets another.
+    let mut suffixes = vec![format!("-{variant}")];
+    match hypervisor {
+        Some((known, alias)) => suffixes.push(format!("-{}", variant.replacen(known, alias, 1))),
+        None => suffixes.extend([String::new(), "-qemu".to_owned()]),
+    }
+    builds.iter().find_map(|build| {
+        let shim = given.shim.clone().or_else(|| Some(build.shim.clone()).filter(|shim| root.is_program(shim)))?;
+        // The packages have one config, which is QEMU's.
+        let packaged = (variant == "qemu" && build.configs.ends_with("defaults")).then(String::new);
+        let suffixes = suffixes.iter().flat_map(|it| [format!("{it}-{RUST}"), it.clone()]).chain(packaged);
+        let mut configs = suffixes.map(|suffix| build.configs.join(format!("configuration{suffix}.toml")));
+        Some((shim, given.config.clone().or_else(|| configs.find(|config| root.is_file(config)))?))
+    })
+}
+
+/// Packages come first, since a release on the host may be kata-deploy's.
+fn builds(files: &Path, release: Option<&Path>) -> Vec<Build> {
+    let (usr, configs) = (files.join("usr"), "share/defaults/kata-containers");
+    let go = |prefix: &Path, configs: &str| Build {
+        shim: prefix.join("bin").join(SHIM),
+        configs: prefix.join(configs),
+        rust: false,
+    };
+    let mut builds = vec![go(&usr, "share/kata-containers/defaults"), go(&usr, configs)];
+    if let Some(dir) = release {
+        let rust = Build { shim: dir.join(RUST).join("bin").join(SHIM), configs: dir.join(configs).join(RUST), rust: true };
+        builds.extend([go(dir, configs), rust]);
+    }
+    builds
+}
+
+fn defaults_to_rust(root: &Root, release: &Path) -> bool {
+    let version = root.read_text(&release.join("VERSION")).ok().flatten().unwrap_or_default();
+    version.split('.').next().and_then(|major| major.trim().parse::<u32>().ok()).is_some_and(|major| major >= 4)
+}

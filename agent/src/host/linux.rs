@@ -1,0 +1,97 @@
+//! The real [`System`].
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nix::fcntl::OFlag;
+use sandbar_runtime_config::Process;
+use tokio::runtime::Handle;
+
+use super::systemd::Systemd;
+use super::{Cri, CriError, Facts, Output, Root, System, Unit, command, cri, facts, processes};
+
+/// Its calls block, so they must come from a thread other than the one that drives `runtime`.
+pub struct Linux {
+    mount: PathBuf,
+    root: Root,
+    runtime: Handle,
+}
+
+impl Linux {
+    pub fn new(mount: &Path, runtime: Handle) -> Self {
+        Self { mount: mount.to_owned(), root: Root::new(mount), runtime }
+    }
+
+    fn with_systemd<T>(&self, call: impl AsyncFnOnce(Systemd) -> io::Result<T>) -> io::Result<T> {
+        let socket = self.root.locate(Path::new("/run/dbus/system_bus_socket"))?;
+        self.runtime.block_on(async { call(Systemd::connect(&socket).await?).await })
+    }
+}
+
+impl System for Linux {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn sleep(&self, duration: Duration) {
+        std::thread::sleep(duration);
+    }
+
+    fn facts(&self) -> Facts {
+        facts::read(&self.root)
+    }
+
+    /// A vhost device's node exists even when its module cannot load, so only opening it tells.
+    fn open_device(&self, path: &Path) -> io::Result<()> {
+        let flags = OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
+        let device = File::options().read(true).custom_flags(flags.bits()).open(self.root.locate(path)?)?;
+        let kind = device.metadata()?.file_type();
+        if kind.is_char_device() || kind.is_block_device() { Ok(()) } else { Err(io::Error::other("not a device")) }
+    }
+
+    fn processes(&self) -> Vec<Process> {
+        processes::relevant(&self.mount.join("proc"))
+    }
+
+    fn running_programs(&self) -> BTreeSet<PathBuf> {
+        processes::programs(&self.mount.join("proc"))
+    }
+
+    fn run(&self, command: &[&str], timeout: Duration) -> io::Result<Output> {
+        self.runtime.block_on(command::run(&self.mount, command, timeout))
+    }
+
+    fn own_program(&self) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(File::open("/proc/self/exe")?))
+    }
+
+    fn ask_cri(&self, socket: &Path) -> Result<Cri, CriError> {
+        let socket = self.root.locate(socket).map_err(|error| CriError::NoAnswer(error.to_string()))?;
+        self.runtime.block_on(cri::ask(&socket))
+    }
+
+    fn snapshotters(&self, socket: &Path) -> io::Result<BTreeSet<String>> {
+        self.runtime.block_on(cri::snapshotters(&self.root.locate(socket)?)).map_err(io::Error::other)
+    }
+
+    fn unit(&self, name: &str) -> io::Result<Unit> {
+        self.with_systemd(async |systemd| systemd.unit(name).await)
+    }
+
+    fn restart_unit(&self, name: &str, timeout: Duration) -> io::Result<()> {
+        self.with_systemd(async |systemd| systemd.restart(name, timeout).await)
+    }
+
+    fn forget_unit(&self, name: &str) -> io::Result<()> {
+        self.with_systemd(async |systemd| systemd.forget(name).await)
+    }
+
+    fn reboot(&self) -> io::Result<()> {
+        self.with_systemd(async |systemd| systemd.reboot().await)
+    }
+}

@@ -1,0 +1,56 @@
+//! The host: its files through [`Root`], and all else through [`System`].
+
+mod command;
+mod cri;
+mod facts;
+pub mod journal;
+mod linux;
+pub mod lock;
+mod processes;
+mod root;
+mod system;
+mod systemd;
+
+use std::path::Path;
+use std::time::Duration;
+
+pub use command::exec_on_host;
+pub use facts::Kernel;
+pub use linux::Linux;
+pub use root::{Root, WriteHook};
+pub use system::*;
+
+use crate::layout::Layout;
+use crate::problem::{Problem, Result};
+
+/// Ample for a command that only reads.
+pub const QUERY_TIMEOUT: Duration = Duration::from_mins(1);
+
+/// The host as one pass sees it.
+#[derive(Clone, Copy)]
+pub struct Host<'a> {
+    pub root: &'a Root,
+    pub system: &'a dyn System,
+    pub layout: &'a Layout,
+    pub facts: &'a Facts,
+}
+
+impl Host<'_> {
+    pub fn has_program(&self, name: &str) -> bool {
+        command::PATH.split(':').any(|dir| self.root.is_program(&Path::new(dir).join(name)))
+    }
+
+    /// Runs a host program and gives its output. A failure is reported under `reason`, in the program's words.
+    pub fn run(&self, reason: &str, command: &[&str], timeout: Duration) -> Result<String> {
+        let name = command.iter().take(2).copied().collect::<Vec<_>>().join(" ");
+        match self.system.run(command, timeout) {
+            Ok(Output { success: true, stdout, .. }) => Ok(stdout),
+            Ok(Output { stderr, .. }) => {
+                let words = journal::masked(&stderr);
+                let last_line = words.lines().next_back().unwrap_or("it gave no reason");
+                Err(Problem::new(reason, format!("`{name}` failed: {last_line}")).with_log_tail(Some(words)))
+            }
+            Err(error) => Err(Problem::new(reason, format!("cannot run `{name}` on the host: {error}"))),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Edits the container runtime's config, and puts it back.
+
+use std::path::Path;
+
+use sandbar_api::Target;
+use sandbar_api::reasons::node as reason;
+use sandbar_runtime_config::masked_diff;
+
+use super::Workbench;
+use crate::host::QUERY_TIMEOUT;
+use crate::install::Part;
+use crate::observe::{self, Survey};
+use crate::problem::Result;
+use crate::record::Backup;
+
+impl Workbench<'_> {
+    pub(super) fn edit_config(&mut self, subject: &Survey) -> Result<()> {
+        let restarts = self.runtime()?.0.restarts_itself();
+        // Taking ours out may be what mends a config.
+        if subject.target.is_enabled() {
+            self.check_config("as it is now")?;
+        }
+        if restarts {
+            self.await_probes();
+        }
+        let edits = self.plan_edits(&subject.target, &subject.parts)?;
+        let run = self.seen.cri().map(|cri| cri.run.clone());
+        self.store.update(self.host.root, |record| {
+            record.progress(|progress| {
+                progress.backups.extend(edits.iter().cloned());
+                (progress.stale_runtime, progress.restarted) = (run, false);
+                progress.disturbed |= restarts;
+            });
+        })?;
+        self.apply(&edits)?;
+        let checked = self.check_config("with sandbar's edit");
+        // A repair has no rollback to rely on.
+        if checked.is_err() && self.store.record().change.is_none() {
+            edits.iter().rev().try_for_each(|edit| self.write(&edit.path, edit.after.as_ref(), edit.before.as_ref()))?;
+        }
+        checked
+    }
+
+    pub(super) fn restore_config(&mut self, good: &Survey) -> Result<()> {
+        let root = self.host.root;
+        let Some(progress) = self.store.record().change.as_ref().map(|change| change.progress.clone()) else {
+            return Ok(());
+        };
+        let mut changed_by_others = false;
+        for Backup { path, before, after } in progress.backups.iter().rev() {
+            root.discard_temporary(&root.resolve(path).unwrap_or_else(|_| path.clone()))?;
+            match root.read_text(path)? {
+                now if now == *after => self.write(path, after.as_ref(), before.as_ref())?,
+                now => changed_by_others |= now != *before,
+            }
+        }
+        if changed_by_others {
+            self.apply(&self.plan_edits(&good.target, &good.parts)?)?;
+        }
+        let run = self.seen.cri().map(|cri| cri.run.clone());
+        self.store.update(root, |record| {
+            record.progress(|progress| {
+                progress.disturbed |= run.is_none() || run != progress.stale_runtime;
+                (progress.backups, progress.stale_runtime, progress.restarted) = (Vec::new(), run, false);
+            });
+        })
+    }
+
+    /// The last resort: ordinary pods matter more than our handlers.
+    pub(super) fn strip_config(&mut self) -> Result<()> {
+        self.apply(&self.plan_edits(&Target::disabled(), &[])?)?;
+        self.store.update(self.host.root, |record| record.progress(|progress| progress.stripped = true))
+    }
+
+    /// Planned anew, since someone may have saved the file after it was observed.
+    fn plan_edits(&self, target: &Target, parts: &[Part]) -> Result<Vec<Backup>> {
+        let (runtime, version) = self.runtime()?;
+        let edits = observe::plan(self.host, runtime, version, target, parts)?.edits.into_iter();
+        edits
+            .map(|edit| {
+                let after = edit.content.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+                Ok(Backup { before: self.host.root.read_text(&edit.path)?, after, path: edit.path })
+            })
+            .collect()
+    }
+
+    fn apply(&mut self, edits: &[Backup]) -> Result<()> {
+        edits.iter().try_for_each(|edit| self.write(&edit.path, edit.before.as_ref(), edit.after.as_ref()))
+    }
+
+    fn write(&mut self, path: &Path, old: Option<&String>, new: Option<&String>) -> Result<()> {
+        let (root, old, new) = (self.host.root, old.map(String::as_bytes), new.map(String::as_bytes));
+        match new {
+            Some(content) => {
+                self.store.track_parents(root, path)?;
+                root.rewrite(path, content)?;
+            }
+            None => root.remove(path)?,
+        }
+        tracing::info!(file = %path.display(), diff = masked_diff(path, old, new), "config changed");
+        Ok(())
+    }
+
+    fn check_config(&self, state: &str) -> Result<()> {
+        let runtime = self.runtime()?.0;
+        let Some(command) = runtime.check_command() else { return Ok(()) };
+        let command: Vec<&str> = command.iter().map(String::as_str).collect();
+        self.host.run(reason::RUNTIME_CONFIG_UNSAFE, &command, QUERY_TIMEOUT).map(drop).map_err(|mut problem| {
+            let words = problem.log_tail.as_deref().and_then(|tail| tail.lines().next_back());
+            let words = words.unwrap_or(&problem.message);
+            problem.message = format!("{} does not load {} {state}: {words}", runtime.flavor, runtime.config.display());
+            problem
+        })
+    }
+}
