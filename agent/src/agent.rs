@@ -15,10 +15,10 @@ use crate::metrics::Metrics;
 use crate::observe::{RuntimeFinder, Seen, observe};
 use crate::problem::{Problem, Result};
 use crate::publish::{self, Pacer};
+use crate::report;
 use crate::settings::Settings;
 use crate::steps::Workbench;
 use crate::store::Store;
-use crate::report;
 
 /// The reason of a download that was broken off on purpose.
 const CANCELLED: &str = "Cancelled";
@@ -44,7 +44,13 @@ pub enum Pass {
 }
 
 impl Agent {
-    pub fn new(root: Root, system: Box<dyn System>, cluster: Box<dyn Cluster>, settings: Settings, metrics: Metrics) -> Self {
+    pub fn new(
+        root: Root,
+        system: Box<dyn System>,
+        cluster: Box<dyn Cluster>,
+        settings: Settings,
+        metrics: Metrics,
+    ) -> Self {
         Self {
             root,
             system,
@@ -68,7 +74,9 @@ impl Agent {
         let view = self.cluster.view();
         if let Err(problem) = self.store.refresh(&self.root) {
             self.watched = [STATE_FILE.into()].into();
-            return Pass::Rest(self.publish(view.as_ref(), |agent, view| agent.report_helpless(view, &problem)).err().flatten());
+            return Pass::Rest(
+                self.publish(view.as_ref(), |agent, view| agent.report_helpless(view, &problem)).err().flatten(),
+            );
         }
         // What a rollback could not save is tried again. It goes on from memory either way.
         let _ = self.store.flush(&self.root);
@@ -105,7 +113,8 @@ impl Agent {
             let message = format!("step {} keeps being undone ({})", action.step.name(), action.cause);
             Err(Problem::new(reason::DRIFT_FIGHT, message))
         } else {
-            Workbench { host, settings, cluster, store, seen: &seen, exposure: &exposure, spec, generation }.take(action)
+            Workbench { host, settings, cluster, store, seen: &seen, exposure: &exposure, spec, generation }
+                .take(action)
         };
         self.account(action, result, began);
         Pass::Again
@@ -141,7 +150,9 @@ impl Agent {
     fn report(&mut self, view: &View, seen: &Seen, decision: &Decision, exposure: &Exposure) -> Result<(), ApiError> {
         let spec = match &view.orders.spec {
             Ok(spec) => spec,
-            Err(problem) => return self.report_helpless(view, problem).and(Err(ApiError::Refused(problem.to_string()))),
+            Err(problem) => {
+                return self.report_helpless(view, problem).and(Err(ApiError::Refused(problem.to_string())));
+            }
         };
         let (cluster, now) = (&*self.cluster, self.system.now());
         let node = publish::edit_node((cluster, &self.metrics), (view, spec), exposure, &mut self.memory, now)?;

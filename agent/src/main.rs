@@ -83,7 +83,8 @@ fn main() -> ExitCode {
 
 impl Cli {
     fn host_root(&self) -> &Path {
-        let on_host = matches!(self.command, Some(Command::Inspect { .. })) && !Path::new(HOST_MOUNT).join("proc/1").exists();
+        let on_host =
+            matches!(self.command, Some(Command::Inspect { .. })) && !Path::new(HOST_MOUNT).join("proc/1").exists();
         self.host_root.as_deref().unwrap_or(Path::new(if on_host { "/" } else { HOST_MOUNT }))
     }
 }
@@ -103,7 +104,13 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
         Some(Command::Guard) => {
             cli.service.start_logs();
             let guard = move || {
-                guard::watch(&mut Agent::new(root, Box::new(system), Box::new(NoCluster), cli.settings, Metrics::default()))
+                guard::watch(&mut Agent::new(
+                    root,
+                    Box::new(system),
+                    Box::new(NoCluster),
+                    cli.settings,
+                    Metrics::default(),
+                ))
             };
             Ok(tokio::task::spawn_blocking(guard).await??)
         }

@@ -10,7 +10,8 @@ use crate::decide::Exposure;
 
 type Entries = BTreeMap<String, String>;
 
-const AUTOSCALER_HOLDS: [&str; 2] = ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
+const AUTOSCALER_HOLDS: [&str; 2] =
+    ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
 
 /// The content of [`keys::OWNED_ANNOTATION`]. It is on the Node, so that it changes in the same write. Each key
 /// has a hash of the value that we set, which tells when someone else has taken it over. Released Nodes hold this.

@@ -53,7 +53,8 @@ impl Problem {
 
     /// It passes without anyone's help.
     pub fn is_passing(&self) -> bool {
-        [reason::OS_BUSY, reason::NODE_BUSY, reason::RUNTIME_UNAVAILABLE, reason::PROBE_PENDING, reason::DRAINING].contains(&self.reason.as_str())
+        [reason::OS_BUSY, reason::NODE_BUSY, reason::RUNTIME_UNAVAILABLE, reason::PROBE_PENDING, reason::DRAINING]
+            .contains(&self.reason.as_str())
     }
 }
 

@@ -197,7 +197,8 @@ impl Record {
         );
         if target.is_enabled() {
             let (target, verified_on) = (target.clone(), fingerprint);
-            self.current = Some(Installed { target, handlers, verified_on, repairs, mended: None, halted: None, retry });
+            self.current =
+                Some(Installed { target, handlers, verified_on, repairs, mended: None, halted: None, retry });
         } else {
             self.previous = None;
         }

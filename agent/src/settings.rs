@@ -73,7 +73,8 @@ impl Settings {
     }
 
     pub fn overrides(&self) -> Overrides {
-        let with_suffix = |unit: &String| if unit.ends_with(".service") { unit.clone() } else { format!("{unit}.service") };
+        let with_suffix =
+            |unit: &String| if unit.ends_with(".service") { unit.clone() } else { format!("{unit}.service") };
         Overrides {
             socket: self.runtime_socket.clone(),
             unit: self.runtime_unit.as_ref().map(with_suffix),

@@ -40,7 +40,11 @@ impl Cache {
     pub fn view(&self) -> Option<View> {
         let (node, addressed) = self.node.object.as_ref().zip(self.orders.object.as_ref())?;
         let connected = self.is_connected();
-        (addressed.node_uid == node.uid).then(|| View { node: node.clone(), orders: addressed.orders.clone(), connected })
+        (addressed.node_uid == node.uid).then(|| View {
+            node: node.clone(),
+            orders: addressed.orders.clone(),
+            connected,
+        })
     }
 }
 

@@ -155,7 +155,9 @@ fn would_stop_any_pod(message: &str) -> bool {
 fn at_deadline(status: &Value, complaint: Option<Complaint>, timeout: Duration) -> Probe {
     match complaint {
         Some((_, message)) if would_stop_any_pod(&message) => Probe::NotAdmitted(message),
-        _ if status.get("containerStatuses").is_none() => Probe::NotAdmitted("the kubelet did not take it up".to_owned()),
+        _ if status.get("containerStatuses").is_none() => {
+            Probe::NotAdmitted("the kubelet did not take it up".to_owned())
+        }
         Some((_, message)) => Probe::Failed(message),
         None => Probe::Failed(format!("it did not finish within {}s", timeout.as_secs())),
     }

@@ -50,7 +50,8 @@ impl Forward<'_> {
             return lost.then(|| self.fail(&Step::Reboot, Problem::new(reason::DEPLOYMENT_LOST, message)));
         }
         if later(reboot.at, REBOOT_TIMEOUT) <= self.situation.now {
-            let message = format!("the node still runs {} minutes after it was told to reboot", REBOOT_TIMEOUT.as_secs() / 60);
+            let message =
+                format!("the node still runs {} minutes after it was told to reboot", REBOOT_TIMEOUT.as_secs() / 60);
             return Some(self.fail(&Step::Reboot, Problem::new(reason::REBOOT_FAILED, message)));
         }
         let asked = self.situation.memory.reboot_requested;
@@ -90,9 +91,11 @@ impl Forward<'_> {
 
     fn check(&self) -> Option<Decision> {
         match (&self.survey.blocker, &self.survey.unstaged) {
-            (Some(problem), _) if problem.is_passing() => {
-                Some(self.situation.wait(Duration::from_secs(2)).during(Stage::Parked, &problem.reason, &problem.message))
-            }
+            (Some(problem), _) if problem.is_passing() => Some(self.situation.wait(Duration::from_secs(2)).during(
+                Stage::Parked,
+                &problem.reason,
+                &problem.message,
+            )),
             (Some(problem), _) => Some(self.fail(&Step::WriteFiles, problem.clone())),
             (None, Some((_, flaw))) => Some(self.apply(Step::Stage, flaw)),
             (None, None) => None,

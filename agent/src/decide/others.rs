@@ -31,7 +31,8 @@ mod tests {
     use super::*;
 
     fn annotated(pairs: &[(&str, &str)]) -> NodeView {
-        let pair = |(key, value): &(&str, &str)| (format!("machineconfiguration.openshift.io/{key}"), value.to_string());
+        let pair =
+            |(key, value): &(&str, &str)| (format!("machineconfiguration.openshift.io/{key}"), value.to_string());
         NodeView { annotations: pairs.iter().map(pair).collect(), ..NodeView::default() }
     }
 

@@ -74,7 +74,8 @@ fn mend(situation: &Situation, installed: &Installed, Flaw { mend, cause }: Flaw
     let continues = action.as_ref().zip(installed.mended.as_ref()).is_some_and(|(it, done)| !done.contains(&it.key()));
     let repairs = recent(&installed.repairs, situation.now);
     if !continues && repairs.len() >= REPAIR_LIMIT {
-        let message = format!("{cause}, after {REPAIR_LIMIT} repairs within an hour; stop what undoes them, then retry");
+        let message =
+            format!("{cause}, after {REPAIR_LIMIT} repairs within an hour; stop what undoes them, then retry");
         let fight = Problem::new(reason::DRIFT_FIGHT, &message);
         return situation.note("Halt", good, &message, |record| record.installed(|it| it.halted = Some(fight)));
     }

@@ -50,15 +50,19 @@ pub fn files(root: &Root, files: &Path, runtime: Runtime, handler: &Handler) -> 
         Some(shim) if runtime != Runtime::Kata => (shim, base_config),
         shim => {
             let given = kata::Given { shim, config: base_config };
-            let (shim, config) = kata::choose(root, files, release.as_deref(), &handler.name, &given).ok_or_else(|| {
-                missing(format!("no Kata shim and config {place} fit this name; set `shim` and `baseConfig`"))
-            })?;
+            let (shim, config) =
+                kata::choose(root, files, release.as_deref(), &handler.name, &given).ok_or_else(|| {
+                    missing(format!("no Kata shim and config {place} fit this name; set `shim` and `baseConfig`"))
+                })?;
             (shim, Some(config))
         }
     };
-    let names_runsc = handler.base_config.is_some() || handler.config.as_ref().is_some_and(|it| it.contains("binary_name"));
+    let names_runsc =
+        handler.base_config.is_some() || handler.config.as_ref().is_some_and(|it| it.contains("binary_name"));
     if runtime == Runtime::GVisor && !names_runsc && !root.is_program(&shim.with_file_name("runsc")) {
-        return Err(missing(format!("there is no runsc beside the shim {place}; add it, or set binary_name in `config`")));
+        return Err(missing(format!(
+            "there is no runsc beside the shim {place}; add it, or set binary_name in `config`"
+        )));
     }
     Ok(Found { shim, base_config, kata_prefix })
 }
@@ -112,7 +116,11 @@ mod tests {
             (&RUST, "kata-clh", RUST[0], RUST[2]),
             (&RUST, "untrusted", RUST[0], RUST[1]),
         ] {
-            assert_eq!(chosen("/p", "/p/opt/kata", release, named(name)).unwrap(), (shim.into(), config.into()), "{name}");
+            assert_eq!(
+                chosen("/p", "/p/opt/kata", release, named(name)).unwrap(),
+                (shim.into(), config.into()),
+                "{name}"
+            );
         }
     }
 

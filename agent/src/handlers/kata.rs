@@ -47,9 +47,9 @@ pub fn choose(
 ) -> Option<(PathBuf, PathBuf)> {
     let variant = name.strip_prefix("kata-").unwrap_or(name);
     let (variant, named_rust) = variant.strip_suffix("-runtime-rs").map_or((variant, false), |rest| (rest, true));
-    let hypervisor = HYPERVISORS.iter().find(|(known, _)| {
-        variant.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
-    });
+    let hypervisor = HYPERVISORS
+        .iter()
+        .find(|(known, _)| variant.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('-')));
 
     let is_rust = |path: &PathBuf| path.iter().any(|part| part == RUST);
     let mut builds = builds(files, release);
@@ -88,7 +88,8 @@ fn builds(files: &Path, release: Option<&Path>) -> Vec<Build> {
     };
     let mut builds = vec![go(&usr, "share/kata-containers/defaults"), go(&usr, configs)];
     if let Some(dir) = release {
-        let rust = Build { shim: dir.join(RUST).join("bin").join(SHIM), configs: dir.join(configs).join(RUST), rust: true };
+        let rust =
+            Build { shim: dir.join(RUST).join("bin").join(SHIM), configs: dir.join(configs).join(RUST), rust: true };
         builds.extend([go(dir, configs), rust]);
     }
     builds

@@ -48,7 +48,8 @@ pub fn render(host: Host, dir: &Path, parts: &[Part], node: NodeTraits) -> Resul
     for part in parts {
         for handler in &part.extension.handlers {
             add_handler(host, &mut tree, part, handler, node).map_err(|problem| {
-                let message = format!("extension {}, handler {}: {}", part.extension.name, handler.name, problem.message);
+                let message =
+                    format!("extension {}, handler {}: {}", part.extension.name, handler.name, problem.message);
                 Problem { message, ..problem }
             })?;
         }

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::Serialize;
-use zbus::zvariant::{DynamicType, OwnedObjectPath, OwnedValue};
-use zbus::{Connection, Message};
+use zbus::zvariant::DynamicType;
+use zbus::{Connection, Message, OwnedObjectPath, OwnedVariant};
 
 use super::Unit;
 
@@ -38,7 +38,7 @@ impl Systemd {
             let body = (format!("{SYSTEMD}.{interface}"), name);
             let properties = Some("org.freedesktop.DBus.Properties");
             let reply = self.0.call_method(Some(SYSTEMD), object, properties, "Get", &body).await?;
-            Ok::<_, zbus::Error>(String::try_from(reply.body().deserialize::<OwnedValue>()?)?)
+            Ok::<_, zbus::Error>(String::try_from(reply.body().deserialize::<OwnedVariant>()?)?)
         };
         read.await.map_err(io::Error::other)
     }

@@ -132,7 +132,8 @@ fn wanted_links(host: Host, parts: &[&Part]) -> Result<BTreeMap<PathBuf, PathBuf
             None => name_from(&telling_paths(host, &payload.files())?)?,
         };
         let image = payload.files().join("image.raw");
-        let (entry, to) = if host.root.is_file(&image) { (format!("{name}.raw"), image) } else { (name, payload.files()) };
+        let (entry, to) =
+            if host.root.is_file(&image) { (format!("{name}.raw"), image) } else { (name, payload.files()) };
         if let Some(other) = links.insert(Path::new(LINKS).join(&entry), to.clone())
             && other != to
         {

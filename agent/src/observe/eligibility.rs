@@ -18,7 +18,8 @@ const LEAST_FREE_MIB: u64 = 64;
 pub fn check(host: Host, parts: &[Part], modules_loaded: bool) -> Result<()> {
     for part in parts {
         let checked = needs(host, &part.extension.requires, modules_loaded).and_then(|()| part.method.check_host(host));
-        checked.map_err(|it| Problem { message: format!("extension {}: {}", part.extension.name, it.message), ..it })?;
+        checked
+            .map_err(|it| Problem { message: format!("extension {}: {}", part.extension.name, it.message), ..it })?;
     }
     let dir = &host.layout.dir;
     if !parts.is_empty() && host.root.file_system(dir).is_some_and(|it| it.flags().contains(FsFlags::ST_NOEXEC)) {

@@ -55,7 +55,8 @@ impl Survey {
         let node = survey.look_at_config(host, runtime, &parts);
 
         let mut payloads = parts.iter().filter_map(|part| part.payload.as_ref());
-        survey.unstaged = payloads.find_map(|payload| Some((payload.flaw(host)?, payload))).map(|(a, b)| (b.clone(), a));
+        survey.unstaged =
+            payloads.find_map(|payload| Some((payload.flaw(host)?, payload))).map(|(a, b)| (b.clone(), a));
         if survey.unstaged.is_some() {
             survey.unless_blocked(eligibility::check_space(host));
         } else if let Some(os) = survey.unless_blocked(install::os_state(host, record, &parts)) {

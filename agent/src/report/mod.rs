@@ -54,7 +54,9 @@ pub fn status(
         phase: Some(phase),
         config_version: Some(versions),
         next: decision.request.clone(),
-        finished: finished.map(|it| Finished { grant: it.id, at: conditions::time(*now) }).or(reported.finished.clone()),
+        finished: finished
+            .map(|it| Finished { grant: it.id, at: conditions::time(*now) })
+            .or(reported.finished.clone()),
         released_grant: released.map(|change| change.grant.id),
         last_failure: failures.into_iter().flatten().chain([&reported.last_failure]).find_map(Clone::clone),
         host: Some(seen.host_facts(reported.host.as_ref())),
@@ -69,7 +71,12 @@ pub fn status(
 /// For a node whose spec or state cannot be read, and of which so nothing is known.
 pub fn helpless(reported: &SandboxNodeStatus, problem: &Problem, generation: i64, now: Timestamp) -> SandboxNodeStatus {
     let condition = |(type_, holds): (&str, Option<bool>)| {
-        Finding::new(holds, &problem.reason, &problem.message).into_condition(type_, &reported.conditions, generation, now)
+        Finding::new(holds, &problem.reason, &problem.message).into_condition(
+            type_,
+            &reported.conditions,
+            generation,
+            now,
+        )
     };
     SandboxNodeStatus {
         observed_generation: generation,

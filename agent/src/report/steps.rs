@@ -53,7 +53,8 @@ pub(super) fn findings(situation: &Situation, decision: &Decision) -> Vec<(&'sta
     };
 
     let prepared = Finding::new(true, reason::DONE, format!("accepted version {version} under grant {grant}"));
-    let same_attempt = conditions::find(&reported.conditions, UPDATE_PREPARED).is_some_and(|it| it.message == prepared.message);
+    let same_attempt =
+        conditions::find(&reported.conditions, UPDATE_PREPARED).is_some_and(|it| it.message == prepared.message);
     let before = |step| conditions::find(&reported.conditions, step).filter(|_| same_attempt);
     let was = |step, status: &str| before(step).is_some_and(|condition| condition.status == status);
     let cordoned = record.change.as_ref().is_some_and(|change| change.progress.cordoned);
@@ -80,5 +81,8 @@ pub(super) fn findings(situation: &Situation, decision: &Decision) -> Vec<(&'sta
         Some(failure) => Finding::new(false, &failure.reason, format!("version {version} failed")),
         None => Finding::new(false, reason::APPLYING, format!("moving to version {version}")),
     };
-    [(UPDATED, updated), (UPDATE_PREPARED, prepared.clone())].into_iter().chain(STEPS.map(|it| (it, finding(it)))).collect()
+    [(UPDATED, updated), (UPDATE_PREPARED, prepared.clone())]
+        .into_iter()
+        .chain(STEPS.map(|it| (it, finding(it))))
+        .collect()
 }

@@ -36,7 +36,10 @@ impl Workbench<'_> {
         let checked = self.check_config("with sandbar's edit");
         // A repair has no rollback to rely on.
         if checked.is_err() && self.store.record().change.is_none() {
-            edits.iter().rev().try_for_each(|edit| self.write(&edit.path, edit.after.as_ref(), edit.before.as_ref()))?;
+            edits
+                .iter()
+                .rev()
+                .try_for_each(|edit| self.write(&edit.path, edit.after.as_ref(), edit.before.as_ref()))?;
         }
         checked
     }

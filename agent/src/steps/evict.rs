@@ -24,7 +24,9 @@ impl Workbench<'_> {
                 || matches!(pod.controller.as_deref(), Some("DaemonSet" | "Node"))
         };
         let evict = |pod: &PodView| match pod.controller {
-            None if !pod.terminating => (0, format!("{} has no controller to make it again, so delete it yourself", pod.full_name())),
+            None if !pod.terminating => {
+                (0, format!("{} has no controller to make it again, so delete it yourself", pod.full_name()))
+            }
             _ => self.evict(pod),
         };
         let left: Vec<_> = self.pods()?.iter().filter(|pod| !stays(pod)).map(evict).collect();

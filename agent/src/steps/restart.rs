@@ -38,7 +38,9 @@ impl Workbench<'_> {
         loop {
             let cause = match system.ask_cri(&runtime.socket) {
                 Ok(cri) if Some(cri.run.as_str()) != old_run => return Ok(()),
-                Ok(_) => format!("{} is still served by the same process; check the unit's name", runtime.socket.display()),
+                Ok(_) => {
+                    format!("{} is still served by the same process; check the unit's name", runtime.socket.display())
+                }
                 Err(error @ CriError::NotServed) => return Err(error.to_string()),
                 Err(error) => error.to_string(),
             };

@@ -23,7 +23,8 @@ impl Workbench<'_> {
     }
 
     fn verify_handler(&self, Handler { name, verify, .. }: &Handler) -> Result<HandlerStatus> {
-        let listed = HandlerStatus { name: name.clone(), verified: Verification::Handler, guest_kernel: None, message: None };
+        let listed =
+            HandlerStatus { name: name.clone(), verified: Verification::Handler, guest_kernel: None, message: None };
         let pending = |why: &str| Ok(HandlerStatus { message: Some(text::message(why)), ..listed.clone() });
         let class = match self.spec.and_then(|spec| spec.runtime_classes.get(name)) {
             _ if *verify == Verification::Handler => return Ok(listed),

@@ -32,7 +32,8 @@ impl Method for RpmOstree {
     }
 
     fn check_host(&self, host: Host) -> Result<()> {
-        let missing = || Problem::new(reason::METHOD_UNSUPPORTED, "the host is not an rpm-ostree system; use `archive`");
+        let missing =
+            || Problem::new(reason::METHOD_UNSUPPORTED, "the host is not an rpm-ostree system; use `archive`");
         let supported = host.root.exists(Path::new("/run/ostree-booted")) && host.has_program("rpm-ostree");
         supported.then_some(()).ok_or_else(missing)
     }
@@ -91,7 +92,9 @@ impl Method for RpmOstree {
         let list = |name: &String| host.run(reason::INSTALL_FAILED, &["rpm", "-ql", name], QUERY_TIMEOUT).ok();
         let lists: Vec<String> = package_names(part).iter().filter_map(list).collect();
         // rpm-ostree keeps a package's /etc under /usr/etc.
-        let on_host = |line: &str| Path::new(line.strip_prefix("/usr").filter(|it| it.starts_with("/etc/")).unwrap_or(line)).to_owned();
+        let on_host = |line: &str| {
+            Path::new(line.strip_prefix("/usr").filter(|it| it.starts_with("/etc/")).unwrap_or(line)).to_owned()
+        };
         lists.iter().flat_map(|list| list.lines()).map(on_host).collect()
     }
 }
@@ -164,7 +167,8 @@ fn find_file(host: Host, dir: &Path, name: &str) -> Result<(PathBuf, String)> {
         (Some(only), None) => Ok(only),
         (first, _) => {
             let count = if first.is_some() { "more than one" } else { "no" };
-            let message = format!("the sources hold {count} {name}-VERSION-RELEASE.{arch}.rpm; correct them or `packages`");
+            let message =
+                format!("the sources hold {count} {name}-VERSION-RELEASE.{arch}.rpm; correct them or `packages`");
             Err(Problem::new(reason::INSTALL_FAILED, message))
         }
     }

@@ -62,7 +62,8 @@ impl Status {
 
 impl Deployment {
     fn of(fields: &BTreeMap<String, Value>) -> Self {
-        let list = |key: &str| fields.get(key).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+        let list =
+            |key: &str| fields.get(key).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
         let from_files = list(FROM_FILES).filter_map(|nevra| {
             let package = PackageFile::parse(nevra)?;
             Some((package.name.to_owned(), Some(package.without_epoch())))
