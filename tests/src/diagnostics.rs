@@ -20,7 +20,7 @@ impl Cluster {
             let name = node.name();
             section(&format!("{name}: agent"), node.try_log("agent"), 50);
             section(&format!("{name}: controller"), node.try_log("controller"), 40);
-            let journal = "journalctl -q -n 400 -o short-precise -u containerd -u 'sandbar*' | cut -c -400";
+            let journal = "journalctl -q -n 400 -o short-precise -u containerd -u crio -u 'sandbar*' | cut -c -400";
             section(&format!("{name}: containerd"), node.try_sh(journal), 15);
             section(&format!("{name}: guard"), node.try_sh("journalctl -q -t sandbar-guard"), 15);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use crate::command::{input, must, run, try_run};
@@ -26,7 +27,8 @@ impl Cluster {
     /// The lab's machines, by name, whether or not they have a Node object.
     pub fn nodes(&self) -> Vec<Node<'_>> {
         let entries = fs::read_dir(self.directory().join("nodes")).into_iter().flatten().flatten();
-        let names: BTreeSet<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let mut names: BTreeSet<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.extend(self.directory().join("vm1").exists().then(|| "vm1".to_owned()));
         names.iter().map(|name| self.node(name)).collect()
     }
 
@@ -34,13 +36,29 @@ impl Cluster {
     /// `KUBELET_EXTRA_ARGS=…` in `/etc/default/kubelet` gives it labels and taints from the start.
     pub fn add_node(&self, containerd: &str, files: &[(&str, &str)]) -> Node<'_> {
         let overlay = tempfile::tempdir().expect("a temporary directory");
-        for (path, content) in files {
-            let path = overlay.path().join(path.trim_start_matches('/'));
-            fs::create_dir_all(path.parent().expect("a file's path"))
-                .and_then(|()| fs::write(&path, content))
-                .expect("room for a file");
-        }
-        self.node(&run(self.lab(&["node", "add", containerd]).arg(overlay.path())))
+        write_files(overlay.path(), files);
+        self.boot_node(containerd, overlay.path())
+    }
+
+    pub(crate) fn boot_node(&self, containerd: &str, overlay: &Path) -> Node<'_> {
+        self.node(&run(self.lab(&["node", "add", containerd]).arg(overlay)))
+    }
+
+    /// Boots `vm1`, a virtual machine with containerd 2.1, cgroup v2 and the systemd cgroup driver, and waits until
+    /// it is Ready. Its power cuts are real, and it has no cable to pull. `cpu` is QEMU's: `max` has KVM, and
+    /// `max,-svm` has none.
+    pub fn start_vm(&self, cpu: &str) -> Node<'_> {
+        run(self.lab(&["vm", "up"]).env("LAB_VM_CPU", cpu));
+        self.node("vm1")
+    }
+}
+
+pub(crate) fn write_files(root: &Path, files: &[(&str, &str)]) {
+    for (path, content) in files {
+        let path = root.join(path.trim_start_matches('/'));
+        fs::create_dir_all(path.parent().expect("a file's path"))
+            .and_then(|()| fs::write(&path, content))
+            .expect("room for a file");
     }
 }
 
@@ -136,8 +154,14 @@ impl Node<'_> {
     /// How often systemd has started containerd, or tried to, over all boots.
     #[track_caller]
     pub fn containerd_starts(&self) -> usize {
+        self.starts_of("containerd")
+    }
+
+    /// The same of another service, such as `crio` or `k3s-agent`.
+    #[track_caller]
+    pub fn starts_of(&self, service: &str) -> usize {
         const UNIT_STARTING: &str = "MESSAGE_ID=7d4958e842da4a758f6c1cdc7b36dcc5";
-        self.sh(&format!("journalctl --sync; journalctl -q -o cat {UNIT_STARTING} UNIT=containerd.service"))
+        self.sh(&format!("journalctl --sync; journalctl -q -o cat {UNIT_STARTING} UNIT={service}.service"))
             .lines()
             .count()
     }

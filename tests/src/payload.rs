@@ -44,10 +44,15 @@ impl Cluster {
         let scratch = tempfile::tempdir_in(self.directory()).expect("a temporary directory");
         let (work, file) = (scratch.path().join("work"), scratch.path().join(name));
         fs::create_dir(&work).expect("a temporary directory");
+        self.run_payload_script(script, &work, &file);
+        self.publish(&file)
+    }
+
+    pub(crate) fn run_payload_script(&self, script: &str, directory: &Path, out: &Path) {
         let gvisor = Path::new(&run(&mut self.lab(&["path", "cache"]))).join("gvisor");
         let mut bash = Command::new("bash");
-        run(bash.args(["-euo", "pipefail", "-c", script]).current_dir(work).env("OUT", &file).env("GVISOR", gvisor));
-        self.publish(&file)
+        bash.args(["-euo", "pipefail", "-c", script]).current_dir(directory);
+        run(bash.env("OUT", out).env("GVISOR", gvisor));
     }
 
     /// Serves `NAME.tar.zst`: gVisor's programs, in a directory where a bash script has changed what it likes.

@@ -257,21 +257,8 @@ start_controllers() {
 
 # publish FILE [NAME]: prints its address and digest.
 publish() {
-  local name=${2:-${1##*/}} sum
+  local name=${2:-${1##*/}}
   [[ -f $1 ]] || die "there is no file $1"
   cp --remove-destination "$1" "$STATE/files/$name"
-  sum=$(openssl dgst -sha256 -r <"$1")
-  echo "http://$CONTROL_PLANE:8080/$name sha256:${sum%% *}"
-}
-
-start_registry() {
-  setup tools
-  cat >"$STATE/registry.yaml" <<END
-version: 0.1
-storage: {filesystem: {rootdirectory: "$STATE/registry"}}
-http: {addr: "$CONTROL_PLANE:5000"}
-END
-  start_daemon registry env -i "$BIN/docker-registry" serve "$STATE/registry.yaml"
-  wait_for 30 "the registry" in_lab curl -fsS --noproxy '*' "http://$CONTROL_PLANE:5000/v2/"
-  echo "$CONTROL_PLANE:5000"
+  echo "http://$CONTROL_PLANE:8080/$name $(digest_of "$1")"
 }

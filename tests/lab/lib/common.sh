@@ -23,6 +23,12 @@ die() {
 
 have() { command -v "$1" >/dev/null; }
 
+digest_of() {
+  local sum
+  sum=$(openssl dgst -sha256 -r <"$1")
+  echo "sha256:${sum%% *}"
+}
+
 need_root() {
   ((EUID == 0)) || die "the lab makes namespaces and mounts, so it needs root: run this again with sudo"
 }

@@ -10,13 +10,24 @@ setup_gvisor() {
   port_shim "$gvisor"
   rm -rf "$payload"
   mkdir "$payload"
-  env GOROOT="$PWD/usr/lib/go-1.24" GOPATH="$PWD/usr/share/gocode" GOCACHE="$PWD/go-cache" XDG_CONFIG_HOME="$PWD" \
-    GO111MODULE=off GOTOOLCHAIN=local GOPROXY=off GOFLAGS= CGO_ENABLED=0 GOGC=400 \
-    usr/lib/go-1.24/bin/go build -gcflags=all=-dwarf=false -ldflags='-s -w' \
-    -o "$payload/containerd-shim-runsc-v1" gvisor.dev/gvisor/shim
+  build_shim "$payload/containerd-shim-runsc-v1"
   cp usr/bin/runsc "$payload/"
   tar -C "$payload" --owner=0 --group=0 --mtime=@0 -c runsc containerd-shim-runsc-v1 |
     zstd -1 --force --quiet -o "$CACHE/gvisor.tar.zst"
+  build_shim_for_stand_ins "$gvisor"
+}
+
+build_shim() {
+  env GOROOT="$PWD/usr/lib/go-1.24" GOPATH="$PWD/usr/share/gocode" GOCACHE="$PWD/go-cache" XDG_CONFIG_HOME="$PWD" \
+    GO111MODULE=off GOTOOLCHAIN=local GOPROXY=off GOFLAGS= CGO_ENABLED=0 GOGC=400 \
+    usr/lib/go-1.24/bin/go build -gcflags=all=-dwarf=false -ldflags='-s -w' -o "$1" gvisor.dev/gvisor/shim
+}
+
+# The stand-in for Kata hands its pods to this one, which must overlook the Kata config that containerd names.
+build_shim_for_stand_ins() {
+  sed -i -e 's/if o.TypeUrl != optionsType {/if false {/' -e 's/path = o.ConfigPath/path = os.Getenv("GVISOR_CONFIG")/' \
+    "$1/pkg/shim/runsc/service.go"
+  build_shim "$CACHE/gvisor-shim-for-stand-ins"
 }
 
 fetch_shim_sources() {

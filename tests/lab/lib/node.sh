@@ -114,6 +114,10 @@ node_command() {
     add_node "${@:2}"
     return
   fi
+  if [[ $name == vm1 ]]; then
+    vm_command "$verb"
+    return
+  fi
   need_node "$name"
   case $verb in
     reboot)
