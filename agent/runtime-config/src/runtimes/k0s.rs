@@ -64,7 +64,7 @@ pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
     }
     // The k0s that ships containerd 2 exits if a drop-in is in an older version.
     let (version, table) = if release.0 == 1 { (2, V2) } else { (3, V3) };
-    let registration = containerd::handler_tables(table, wanted.handlers, systemd_cgroup);
+    let registration = containerd::handler_tables(table, wanted.handlers, &base);
     let path = dir.join(format!("50-{DROP_IN_STEM}.toml"));
     registration.append(draft, &path, &format!("version = {version}\n"))?;
 

@@ -94,7 +94,7 @@ pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
         let text = draft.read(&path)?.unwrap_or_default();
         let table = if path.ends_with(TEMPLATES[0]) { V3 } else { V2 };
         if String::from_utf8_lossy(&text).contains("template \"base\"") && (table == V3) != (base.version > 2) {
-            registration = containerd::handler_tables(table, wanted.handlers, base.systemd_cgroup());
+            registration = containerd::handler_tables(table, wanted.handlers, base);
         }
         registration.append(draft, &path, &format!("{BASE_TEMPLATE}\n"))
     })

@@ -318,3 +318,13 @@ fn all_that_shapes_the_plan_is_watched() {
         assert!(watch.contains(&path.into()), "{path}");
     }
 }
+
+#[test]
+fn releases_that_drop_runtime_path_get_the_path_as_the_type() {
+    let path = kata().shim.display().to_string();
+    let usual = "io.containerd.kata.v2";
+    for (release, type_) in [("1.6.20~ds1", &*path), ("1.6.21", usual), ("1.7.0", &path), ("1.7.1", usual)] {
+        let enabled = Host::containerd(release, config(2, "")).having(&[kata()]);
+        assert_eq!(effective(&enabled)[&format!("{HANDLERS}kata.runtime_type")], type_, "{release}");
+    }
+}

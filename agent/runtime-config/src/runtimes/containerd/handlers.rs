@@ -1,8 +1,9 @@
 //! A handler in containerd's words.
 
-use super::V3;
+use super::{Config, V3};
 use crate::edit::Registration;
 use crate::plan::Handler;
+use crate::release::Release;
 use crate::shim::ShimKind;
 use crate::toml::{Node, Table};
 
@@ -11,11 +12,11 @@ const RUNSC_TYPE: &str = "io.containerd.runsc.v1";
 pub(in crate::runtimes) fn handler_tables(
     table: &'static [&'static str],
     handlers: &[Handler],
-    systemd_cgroup: bool,
+    base: &Config,
 ) -> Registration {
     let mut registration = Registration::new(table, Table::default());
     for handler in handlers {
-        registration.handlers.set(&[&handler.name], settings(handler, systemd_cgroup));
+        registration.handlers.set(&[&handler.name], settings(handler, base));
         if let Some(snapshotter) = handler.snapshotter.as_deref().filter(|name| table == V3 && !name.is_empty()) {
             registration.platforms.set(&[&handler.name, "snapshotter"], snapshotter);
         }
@@ -23,9 +24,14 @@ pub(in crate::runtimes) fn handler_tables(
     registration
 }
 
-fn settings(handler: &Handler, systemd_cgroup: bool) -> Table {
+fn settings(handler: &Handler, base: &Config) -> Table {
     let mut table = Table::default();
-    table.set(&["runtime_type"], &*handler.runtime_type);
+    // These releases read `runtime_path` and then drop it, but take a path as the type.
+    if base.release < Release(1, 6, 21) || base.release == Release(1, 7, 0) {
+        table.set(&["runtime_type"], &*handler.shim);
+    } else {
+        table.set(&["runtime_type"], &*handler.runtime_type);
+    }
     table.set(&["runtime_path"], &*handler.shim);
     if !handler.pod_annotations.is_empty() {
         table.set(&["pod_annotations"], Node::texts(&handler.pod_annotations));
@@ -43,7 +49,7 @@ fn settings(handler: &Handler, systemd_cgroup: bool) -> Table {
         if handler.kind == ShimKind::GVisor || handler.runtime_type == RUNSC_TYPE {
             table.set(&["options", "TypeUrl"], "io.containerd.runsc.v1.options");
         }
-    } else if handler.kind == ShimKind::Custom && systemd_cgroup {
+    } else if handler.kind == ShimKind::Custom && base.systemd_cgroup() {
         // The shims of runc and runwasi learn the cgroup driver here; others ignore it.
         table.set(&["options", "SystemdCgroup"], true);
     }

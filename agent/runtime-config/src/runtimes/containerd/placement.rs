@@ -48,7 +48,7 @@ impl Placement {
         if wanted.has("runc") && base.defines("runc") {
             return Err(Refusal::conflict(&base.main, None, "runc"));
         }
-        let mut registration = handler_tables(base.handler_table(), wanted.handlers, base.systemd_cgroup());
+        let mut registration = handler_tables(base.handler_table(), wanted.handlers, base);
         let places = if base.release.0 == 1 {
             // Only the last file to mention the CRI counts, and its list of handlers replaces the built-in one.
             let owner = base.files.iter().rfind(|file| file.tree.get(&registration.table[..2]).is_some());
