@@ -1,0 +1,116 @@
+//! A SandboxNode's spec, with its large parts shared, and what it should be short of a grant.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sandbar_api::{Desired, DisruptionPolicy, Grant, NodeMetadata, SandboxNodeSpec, Target, short_hash};
+use serde_json::{Value, json};
+
+use super::Name;
+use super::catalog::Catalog;
+use super::sharing::Shared;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Orders {
+    pub node_uid: String,
+    pub pool: Option<Name>,
+    pub desired: Option<(Arc<Target>, Grant)>,
+    pub next: Option<Arc<Target>>,
+    pub terms: Arc<Terms>,
+    pub classes: Arc<BTreeMap<String, String>>,
+    pub retry: Option<String>,
+}
+
+/// What a node copies from its pool as it is.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Terms {
+    pub metadata: NodeMetadata,
+    pub startup_taints: Vec<String>,
+    pub disruption: DisruptionPolicy,
+}
+
+impl Orders {
+    pub fn new(spec: SandboxNodeSpec, shared: &mut Shared) -> Self {
+        let terms =
+            Terms { metadata: spec.node_metadata, startup_taints: spec.startup_taints, disruption: spec.disruption };
+        Self {
+            node_uid: spec.node_uid,
+            pool: spec.pool.map(Into::into),
+            desired: spec.desired.map(|Desired { state, config_version, extensions, grant }| {
+                (shared.targets.share(Target { state, config_version, extensions }), grant)
+            }),
+            next: spec.next.map(|next| shared.targets.share(next)),
+            terms: shared.terms.share(terms),
+            classes: shared.classes.share(spec.runtime_classes),
+            retry: spec.retry,
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        json!(SandboxNodeSpec {
+            node_uid: self.node_uid.clone(),
+            pool: self.pool.as_deref().map(str::to_owned),
+            desired: self.desired.as_ref().map(|(target, grant)| Desired::new((**target).clone(), grant.clone())),
+            next: self.next.as_deref().cloned(),
+            node_metadata: self.terms.metadata.clone(),
+            startup_taints: self.terms.startup_taints.clone(),
+            disruption: self.terms.disruption.clone(),
+            runtime_classes: (*self.classes).clone(),
+            retry: self.retry.clone(),
+        })
+    }
+
+    pub fn grant(&self) -> Option<&Grant> {
+        self.desired.as_ref().map(|(_, grant)| grant)
+    }
+
+    pub fn desired_target(&self) -> Option<&Arc<Target>> {
+        self.desired.as_ref().map(|(target, _)| target)
+    }
+
+    /// What a grant would be for.
+    pub fn goal(&self) -> Option<&Arc<Target>> {
+        self.next.as_ref().or(self.desired_target())
+    }
+
+    /// Queues the node for `wanted`. With none, it keeps what it has.
+    pub fn aim_at(&mut self, wanted: Option<&Arc<Target>>, catalog: &Catalog) {
+        self.next = wanted.cloned();
+        if let (Some((desired, _)), Some(wanted)) = (&mut self.desired, wanted)
+            && desired.config_version == wanted.config_version
+        {
+            // Addresses and names are outside the hash, and need no grant.
+            *desired = Arc::clone(wanted);
+            self.next = None;
+        }
+        self.name_classes(catalog);
+    }
+
+    /// A class that has gone keeps its place, so that deleting and creating it again rewrites no node.
+    pub fn name_classes(&mut self, catalog: &Catalog) {
+        let targets = self.desired_target().into_iter().chain(&self.next);
+        let classes = targets.flat_map(|target| target.handlers()).filter_map(|handler| {
+            let class = catalog.class_of(&handler.name).or(self.classes.get(&handler.name))?;
+            Some((handler.name.clone(), class.clone()))
+        });
+        self.classes = Arc::new(classes.collect());
+    }
+
+    /// The same node in no pool.
+    pub fn released(&self) -> Self {
+        Self { node_uid: self.node_uid.clone(), desired: self.desired.clone(), ..Self::default() }
+    }
+
+    /// Whether a retry annotation has a value that the grant has not seen. Removing one is no retry.
+    pub fn is_retried(&self) -> bool {
+        let (Some(token), Some(grant)) = (&self.retry, self.grant()) else { return false };
+        let seen = grant.retry.as_deref().unwrap_or("/");
+        token.split('/').zip(seen.split('/')).any(|(part, seen)| !part.is_empty() && part != seen)
+    }
+}
+
+/// Hashed, since an annotation may be far longer than a spec allows.
+pub(super) fn retry_token(of_pool: Option<&str>, of_node: Option<&str>) -> Option<String> {
+    let part = |value: Option<&str>| value.map(|value| short_hash(value, 10)).unwrap_or_default();
+    of_pool.or(of_node).map(|_| format!("{}/{}", part(of_pool), part(of_node)))
+}

@@ -1,0 +1,180 @@
+//! What stands between a cluster and a clean uninstall, as one line each with its remedy.
+
+use std::collections::BTreeMap;
+
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use sandbar_api::keys::{HOLD_ANNOTATION, OWNED_ANNOTATION};
+use sandbar_api::{NO_VERSION, Phase, RunningSandboxes, SandboxNode, SandboxPool};
+
+const MOST_NAMED: usize = 20;
+
+/// The objects that say where nodes stand.
+#[derive(Default)]
+pub struct Fleet {
+    pub pools: Vec<SandboxPool>,
+    pub sandbox_nodes: Vec<SandboxNode>,
+    /// Nodes' metadata, by name.
+    pub nodes: BTreeMap<String, ObjectMeta>,
+}
+
+/// A live pod that has a RuntimeClass.
+pub struct Sandbox {
+    /// As `namespace/name`.
+    pub pod: String,
+    pub node: String,
+    pub handler: String,
+}
+
+impl Fleet {
+    /// What would keep a node from being cleaned. Found before any pool is deleted, so that a refusal costs nothing.
+    pub fn obstacles(&self, sandboxes: &[Sandbox]) -> Vec<String> {
+        let mut lines = Vec::new();
+        for node in self.installed() {
+            let name = node.name_any();
+            if self.has_annotation(&name, HOLD_ANNOTATION) {
+                lines.push(format!("node {name} is held: run `kubectl annotate node {name} {HOLD_ANNOTATION}-`"));
+            } else if !self.pools.iter().any(|pool| pool.metadata.name == node.spec.pool) {
+                lines.push(format!(
+                    "node {name} has sandboxes installed but no pool: select it with a pool that has `extensions: []`"
+                ));
+            }
+            if node.spec.disruption.running_sandboxes == RunningSandboxes::Wait {
+                let handlers = node.status.iter().flat_map(|status| &status.handlers);
+                let ours = |sandbox: &&Sandbox| {
+                    sandbox.node == name && handlers.clone().any(|handler| handler.name == sandbox.handler)
+                };
+                lines.extend(sandboxes.iter().filter(ours).map(|Sandbox { pod, handler, .. }| {
+                    format!(
+                        "pod {pod} runs in a {handler} sandbox on node {name}: end it, or set the pool's \
+                         disruption.runningSandboxes to Evict"
+                    )
+                }));
+            }
+        }
+        lines
+    }
+
+    /// What is still on the nodes.
+    pub fn leftovers(&self) -> Vec<String> {
+        let files = self.installed().map(|node| {
+            let name = node.name_any();
+            format!("node {name} is not disabled: see `kubectl sandbar why {name}`")
+        });
+        let marked = self.nodes.keys().filter(|name| self.has_annotation(name, OWNED_ANNOTATION));
+        let marks = marked.map(|name| {
+            format!("node {name} still has what its annotation {OWNED_ANNOTATION} lists: check that its agent runs")
+        });
+        files.chain(marks).collect()
+    }
+
+    /// A SandboxNode may outlive its Node for a moment, and then there is no host to clean.
+    fn installed(&self) -> impl Iterator<Item = &SandboxNode> {
+        self.sandbox_nodes.iter().filter(|node| {
+            let exists =
+                self.nodes.get(&node.name_any()).is_some_and(|it| it.uid.as_ref() == Some(&node.spec.node_uid));
+            exists && is_installed(node)
+        })
+    }
+
+    fn has_annotation(&self, node: &str, key: &str) -> bool {
+        self.nodes.get(node).and_then(|node| node.annotations.as_ref()).is_some_and(|all| all.contains_key(key))
+    }
+}
+
+fn is_installed(node: &SandboxNode) -> bool {
+    let Some(status) = &node.status else { return false };
+    let current = status.config_version.as_ref().and_then(|versions| versions.current.as_deref());
+    current.is_some_and(|version| version != NO_VERSION)
+        || matches!(status.phase, Some(Phase::Enabling | Phase::Enabled | Phase::Disabling))
+}
+
+/// Why deleted pools are still there.
+pub fn of_pools(pools: &[SandboxPool]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for pool in pools {
+        let name = pool.name_any();
+        let attention = pool.status.as_ref().map_or(&[][..], |status| &status.attention);
+        if attention.is_empty() {
+            lines
+                .push(format!("pool {name} is not gone: check that sandbar-controller runs, and nothing recreates it"));
+        }
+        lines
+            .extend(attention.iter().map(|it| format!("pool {name}, node {}: {}: {}", it.node, it.reason, it.message)));
+    }
+    lines
+}
+
+/// A bulleted list of bounded length.
+pub fn list(lines: &[String]) -> String {
+    let mut shown: Vec<_> = lines.iter().take(MOST_NAMED).map(|line| format!("- {line}")).collect();
+    if lines.len() > MOST_NAMED {
+        shown.push(format!("- and {} more", lines.len() - MOST_NAMED));
+    }
+    // Part of it is what nodes reported, and it ends up on a terminal.
+    shown.iter().map(|line| line.replace(char::is_control, " ")).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    /// One node, `n1`, enabled by the pool `workers`.
+    fn fleet() -> Fleet {
+        let status = json!({
+            "phase": "Enabled", "configVersion": {"current": "abc"},
+            "handlers": [{"name": "runsc", "verified": "Sandbox"}],
+        });
+        let node = json!({"metadata": {"name": "n1"}, "spec": {"nodeUID": "u1", "pool": "workers"}, "status": status});
+        let metadata = json!({"uid": "u1", "annotations": {OWNED_ANNOTATION: "{}"}});
+        Fleet {
+            pools: vec![SandboxPool::new("workers", sandbar_api::SandboxPoolSpec::default())],
+            sandbox_nodes: vec![from_value(node).unwrap()],
+            nodes: [("n1".to_owned(), from_value(metadata).unwrap())].into(),
+        }
+    }
+
+    fn sandbox(node: &str, handler: &str) -> Sandbox {
+        Sandbox { pod: "shop/web".into(), node: node.into(), handler: handler.into() }
+    }
+
+    #[test]
+    fn only_our_sandboxes_that_would_be_waited_for_are_obstacles() {
+        let mut fleet = fleet();
+        assert!(fleet.obstacles(&[sandbox("n1", "nvidia"), sandbox("n2", "runsc")]).is_empty());
+        assert!(fleet.obstacles(&[sandbox("n1", "runsc")])[0].starts_with("pod shop/web runs in a runsc sandbox"));
+        fleet.sandbox_nodes[0].spec.disruption.running_sandboxes = RunningSandboxes::Evict;
+        assert!(fleet.obstacles(&[sandbox("n1", "runsc")]).is_empty());
+    }
+
+    #[test]
+    fn nodes_that_no_deletion_would_reach_are_obstacles() {
+        let mut fleet = fleet();
+        fleet.pools.clear();
+        assert!(fleet.obstacles(&[])[0].contains("no pool"));
+        fleet.nodes.get_mut("n1").unwrap().annotations = Some([(HOLD_ANNOTATION.into(), String::new())].into());
+        assert!(fleet.obstacles(&[])[0].contains("is held"));
+        fleet.nodes.get_mut("n1").unwrap().uid = Some("a new machine of that name".into());
+        assert!(fleet.obstacles(&[]).is_empty());
+    }
+
+    #[test]
+    fn files_and_marks_are_both_leftovers() {
+        let mut fleet = fleet();
+        assert_eq!(fleet.leftovers().len(), 2);
+        let status = json!({"phase": "Disabled", "configVersion": {"current": NO_VERSION}});
+        fleet.sandbox_nodes[0].status = from_value(status).unwrap();
+        assert!(fleet.leftovers()[0].contains(OWNED_ANNOTATION));
+        fleet.nodes.get_mut("n1").unwrap().annotations = None;
+        assert!(fleet.leftovers().is_empty());
+    }
+
+    #[test]
+    fn a_list_is_short_and_plain() {
+        let text = list(&vec!["a\x1b[2J\nb".to_owned(); 500]);
+        assert_eq!(text.lines().count(), MOST_NAMED + 1);
+        assert!(text.starts_with("- a [2J b\n") && text.ends_with("- and 480 more"));
+    }
+}
