@@ -58,5 +58,7 @@ pub fn exec_on_host(host_root: &Path, program: &str, arguments: &[String]) -> io
         .current_dir("/")
         .env_clear()
         .envs([("PATH", PATH), ("LC_ALL", "C"), ("RPMOSTREE_CLIENT_ID", "sandbar")])
+        // rpm-ostree starts its daemon with systemctl, whose private socket does not work from another pid namespace.
+        .env("SYSTEMCTL_FORCE_BUS", "1")
         .exec())
 }
