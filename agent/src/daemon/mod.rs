@@ -38,7 +38,10 @@ pub async fn run(
         host_root.display()
     );
     let Service { health, shutdown } = service.start(metrics.registry()).await?;
-    let client = kube::Client::try_default().await.context("cannot find the API server; run the agent in a pod")?;
+    let mut config = kube::Config::infer().await.context("cannot find the API server; run the agent in a pod")?;
+    // kube would repeat an eviction that a budget refuses until the call times out, and so hide the budget's name.
+    config.default_retry = false;
+    let client = kube::Client::try_from(config)?;
     health.set_unready("another agent or the guard holds the host's lock");
     let Some(_lock) = take_lock(&root, &shutdown).await? else { return Ok(()) };
 
