@@ -1,6 +1,8 @@
 //! Packages layered with rpm-ostree. Only those that we asked for are ever removed, and someone else's
 //! transaction or staged update is waited for, never discarded.
 
+#[cfg(test)]
+mod properties;
 pub mod status;
 
 use std::collections::{BTreeMap, BTreeSet};
