@@ -74,6 +74,10 @@ impl Fleet {
             let known = old.and_then(|old| old.report.finished).filter(|(known, _)| known == grant);
             *at = known.map_or(now, |(_, seen)| seen).min(*at);
         }
+        // A report that cannot be read is not believed when it says that a grant is finished.
+        if let Some(unread) = &mut record.unreadable {
+            unread.holds_slot |= old.is_some_and(Record::has_open_slot);
+        }
         entry.highest_grant = entry.highest_grant.max(record.highest_grant());
         entry.replace_record(Some(record));
     }

@@ -1,7 +1,7 @@
 //! How far a node is with its grant, and whether that takes a slot.
 
 use jiff::Timestamp;
-use sandbar_api::Rollout;
+use sandbar_api::{Phase, Rollout};
 
 use super::after;
 use super::record::Record;
@@ -43,11 +43,13 @@ impl Progress {
         }
         let Some(grant) = record.orders.grant() else { return Self::NONE };
         let is_released = report.released == Some(grant.id);
+        let has_failed = report.failure.as_ref().is_some_and(|failure| failure.grant == grant.id);
+        let is_rolling_back = matches!(report.phase, Some(Phase::Enabling | Phase::Disabling));
         let deadline = after(grant.at.0, rollout.node_deadline);
         let stage = match report.finished {
             // The node's clock may be behind ours.
             Some((id, at)) if id == grant.id => soak(at.max(grant.at.0)),
-            _ if report.failure.as_ref().is_some_and(|failure| failure.grant == grant.id) => Stage::Failed,
+            _ if has_failed && !is_rolling_back => Stage::Failed,
             _ if is_released => Stage::Released,
             _ if now < deadline => Stage::Running { deadline },
             _ => Stage::Overdue,

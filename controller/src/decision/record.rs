@@ -100,6 +100,13 @@ impl Record {
         }
     }
 
+    /// Whether its grant takes a slot and is neither finished nor released.
+    pub fn has_open_slot(&self) -> bool {
+        let closed = [self.report.finished.map(|(grant, _)| grant), self.report.released];
+        self.unreadable.as_ref().is_some_and(|unread| unread.holds_slot)
+            || self.orders.grant().is_some_and(|grant| !grant.exempt && !closed.contains(&Some(grant.id)))
+    }
+
     pub fn highest_grant(&self) -> i64 {
         let report = &self.report;
         let ids = [

@@ -4,9 +4,9 @@ use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use sandbar_api::reasons::pool as reason;
-use sandbar_api::{NodeMetadata, Target};
+use sandbar_api::{Grant, NodeMetadata, Target};
 
-use super::ask::Ask;
+use super::ask::{Ask, Seat};
 use super::catalog::Catalog;
 use super::grant::{Progress, Stage};
 use super::machine::Machine;
@@ -173,7 +173,7 @@ impl<'a> Look<'a> {
     /// Whether nothing of sandbar's is on the host, or on its way there.
     fn is_clean(&self) -> bool {
         self.record().is_none_or(|Record { orders, report, unreadable, .. }| {
-            let is_done = |(target, grant): &(Arc<Target>, sandbar_api::Grant)| {
+            let is_done = |(target, grant): &(Arc<Target>, Grant)| {
                 !target.is_enabled() && report.finished.is_some_and(|(id, _)| id == grant.id)
             };
             unreadable.is_none() && report.installed().is_none() && orders.desired.as_ref().is_none_or(is_done)
@@ -259,7 +259,7 @@ impl<'a> Look<'a> {
     fn count_claim(&self, claim: &Claim, share: &mut Share) {
         share.mark(Mark::Bound);
         let Some((target, ask)) = &claim.grant else { return };
-        if ask.seat != super::ask::Seat::Exempt {
+        if ask.seat != Seat::Exempt {
             share.mark(Mark::Slot);
             share.unmark(Mark::FailedSlot);
             share.unmark(Mark::SoakingSlot);

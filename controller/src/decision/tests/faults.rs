@@ -125,3 +125,19 @@ fn an_unreadable_pool_keeps_its_nodes_and_is_not_ready() {
     assert_eq!(world.spec("n1")["pool"], POOL);
     assert_eq!(world.counts(), json!({"selected": 2, "enabled": 1, "conflicted": 1}));
 }
+
+#[test]
+fn an_unreadable_report_frees_no_slot_and_takes_none_that_was_free() {
+    let mut world = World::new(3, json!({"canary": 0}));
+    world.finish("n1");
+    world.settle();
+    for node in ["n1", "n2"] {
+        let status = json!({"phase": "Future", "finished": {"grant": 1, "at": world.now}});
+        world.put(Kind::SandboxNode, node, json!({"status": status}));
+    }
+    world.settle();
+    assert_eq!(world.changing(), "");
+    world.finish("n2");
+    world.settle();
+    assert_eq!(world.changing(), "n3");
+}

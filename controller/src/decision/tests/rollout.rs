@@ -234,3 +234,14 @@ fn a_new_node_that_cannot_prepare_the_current_version_falls_back_for_good() {
     world.settle();
     assert_eq!((&world.spec("new")["desired"]["configVersion"], &world.spec("new")["next"]), (&good, &Value::Null));
 }
+
+#[test]
+fn a_node_that_is_still_rolling_back_is_changing_even_for_a_deletion() {
+    let mut world = World::enabled(2, json!({}));
+    world.delete_pool();
+    world.settle();
+    world.fail("n1");
+    world.report("n1", json!({"phase": "Disabling"}));
+    world.settle();
+    assert_eq!(world.counts(), json!({"disabling": 1, "waitingToDisable": 1}));
+}

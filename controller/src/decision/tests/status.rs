@@ -71,9 +71,9 @@ fn silence_is_unknown_and_then_degraded_also_after_a_restart() {
         world.pass(2);
         assert_eq!(world.summary(), "Progressing");
         assert_eq!(world.condition("AgentsReady").starts_with("False"), reason == "AgentNotRunning");
-        if reason != "NoReport" {
-            assert_eq!(world.counts(), json!({"selected": 2, "enabled": 1, "unknown": 1}));
-        }
+        // With its report gone, a node's old grant counts as unfinished.
+        let state = if reason == "NoReport" { "enabling" } else { "unknown" };
+        assert_eq!(world.counts(), json!({"selected": 2, "enabled": 1, state: 1}));
         assert_eq!(world.status()["attention"][0]["reason"], reason);
         world.pass(3600);
         assert_eq!(world.condition("Degraded"), "True NodeDeadlineExceeded");
