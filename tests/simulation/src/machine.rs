@@ -1,0 +1,224 @@
+//! One simulated host, and its container runtime.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sandbar_agent::guard::unit;
+use sandbar_agent::host::{Root, Sandbox};
+use tempfile::TempDir;
+use toml_edit::DocumentMut;
+
+use crate::faults::{Effect, Fault, Faults};
+use crate::os::Os;
+use crate::{files, lock};
+
+pub(crate) const CONFIG: &str = "/etc/containerd/config.toml";
+const GUARD: &str = "/var/lib/sandbar/sandbar-guard";
+
+/// The default is the real time.
+#[derive(Clone, Default)]
+pub struct Clock(Option<Arc<Mutex<Timestamp>>>);
+
+pub struct Machine {
+    pub(crate) dir: TempDir,
+    /// The test's own way in, with no faults.
+    pub root: Root,
+    pub(crate) clock: Clock,
+    pub(crate) faults: Arc<Mutex<Faults>>,
+    state: Mutex<State>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct State {
+    pub version: &'static str,
+    pub boots: u32,
+    pub starts: u32,
+    /// `None` while the container runtime is down.
+    pub served: Option<BTreeSet<String>>,
+    pub sandboxes: Vec<Sandbox>,
+    pub guard_runs: bool,
+    pub rebooting: bool,
+    pub allergic: bool,
+    pub os: Os,
+}
+
+impl Clock {
+    pub fn standing_at(time: Timestamp) -> Self {
+        Self(Some(Arc::new(Mutex::new(time))))
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.0.as_ref().map_or_else(Timestamp::now, |time| *lock(time))
+    }
+
+    pub fn pass(&self, duration: Duration) {
+        match &self.0 {
+            Some(time) => *lock(time) += duration,
+            None => std::thread::sleep(duration),
+        }
+    }
+}
+
+impl Machine {
+    /// `containerd` is a version such as `1.7.27`. With 2.x, sandbar's edit spans two files.
+    pub fn new(containerd: &'static str, clock: Clock) -> Self {
+        let machine = Self::with(State { version: containerd, ..State::default() }, clock);
+        let (format, cri) = if containerd.starts_with('1') { (2, "grpc.v1.cri") } else { (3, "cri.v1.runtime") };
+        let imports = if format == 2 { "" } else { "imports = [\"/etc/containerd/conf.d/*.toml\"]\n" };
+        let runc = format!("[plugins.\"io.containerd.{cri}\".containerd.runtimes.runc]");
+        machine.write(CONFIG, format!("version = {format}\n{imports}{runc}\nruntime_type = \"io.containerd.runc.v2\"\n"));
+        for path in ["/usr/bin/systemd-sysext", "/usr/bin/rpm-ostree", "/var/lib/other", "/run/ostree-booted"] {
+            machine.write(path, "");
+        }
+        machine.boot(true);
+        machine
+    }
+
+    fn with(state: State, clock: Clock) -> Self {
+        // Every write is synced, which only memory does quickly.
+        let dir = tempfile::tempdir_in("/dev/shm").ok().filter(|dir| is_usable(&Root::new(dir.path())));
+        let dir = dir.unwrap_or_else(|| tempfile::tempdir().expect("a temporary directory"));
+        Self { root: Root::new(dir.path()), dir, clock, faults: Arc::default(), state: Mutex::new(state) }
+    }
+
+    pub(crate) fn duplicate(&self, clock: Clock) -> Self {
+        let copy = Self::with(self.state().clone(), clock);
+        files::copy(self.dir.path(), copy.dir.path()).expect("room for a copy");
+        copy
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    /// The agent's way in.
+    pub fn faulty_root(&self) -> Root {
+        let faults = Arc::clone(&self.faults);
+        self.root.clone().with_hook(Arc::new(move |path| lock(&faults).before(Effect::HostWrite(path.to_owned()))))
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        self.root.write(Path::new(path), content.as_ref(), 0o755).expect("room for a file");
+    }
+
+    fn read(&self, path: &Path) -> Option<String> {
+        self.root.read_text(path).ok().flatten()
+    }
+
+    /// The agent's effects so far.
+    pub fn effects(&self) -> Vec<Effect> {
+        lock(&self.faults).effects.clone()
+    }
+
+    pub(crate) fn before(&self, effect: &'static str) {
+        // Only host writes fail with an error.
+        let _ = lock(&self.faults).before(Effect::Other(effect));
+    }
+
+    /// Lets `effects` more pass first.
+    pub fn plan_fault(&self, effects: usize, fault: Fault) {
+        let mut faults = lock(&self.faults);
+        faults.planned = Some((faults.effects.len() + effects, fault));
+    }
+
+    /// From now on its container runtime does not start with any handler but runc.
+    pub fn become_allergic(&self) {
+        self.state().allergic = true;
+    }
+
+    pub fn heal(&self) {
+        self.state().allergic = false;
+        let mut faults = lock(&self.faults);
+        (faults.planned, faults.lasting) = (None, None);
+    }
+
+    /// A boot that is not `clean` loses a staged deployment.
+    pub(crate) fn boot(&self, clean: bool) {
+        self.root.remove(Path::new("/run/reboot-required")).expect("a writable /run");
+        let mut state = self.state();
+        state.os.boot(self, clean);
+        state.sandboxes.clear();
+        (state.boots, state.rebooting) = (state.boots + 1, false);
+        state.guard_runs = self.has_guard_files();
+        drop(state);
+        let _ = self.start_runtime();
+    }
+
+    pub(crate) fn start_runtime(&self) -> io::Result<()> {
+        let served = self.load_config();
+        let mut state = self.state();
+        (state.starts, state.served) = (state.starts + 1, served);
+        state.served.as_ref().map(drop).ok_or_else(|| io::Error::other("the unit failed to start"))
+    }
+
+    /// The handlers in the config on disk, or `None` if the container runtime would not start on it.
+    /// A handler named `poison` stands for any edit that only the runtime itself can tell is bad.
+    pub fn load_config(&self) -> Option<BTreeSet<String>> {
+        let main: DocumentMut = self.read(Path::new(CONFIG))?.parse().ok()?;
+        let drop_ins = Path::new("/etc/containerd/conf.d");
+        let names = self.root.names(drop_ins).ok()?;
+        let names = names.iter().filter(|name| main.contains_key("imports") && name.rsplit('.').next() == Some("toml"));
+        let mut files = names.map(|name| self.read(&drop_ins.join(name))?.parse().ok()).collect::<Option<Vec<_>>>()?;
+        files.push(main);
+        let plugins = files.iter().filter_map(|file: &DocumentMut| file.get("plugins")?.as_table_like());
+        let cri = plugins.flat_map(toml_edit::TableLike::iter);
+        let runtimes = cri.filter_map(|(_, plugin)| plugin.get("containerd")?.get("runtimes")?.as_table_like());
+        let handlers: BTreeSet<String> = runtimes.flat_map(|it| it.iter().map(|(name, _)| name.to_owned())).collect();
+        let fatal = handlers.contains("poison") || (self.state().allergic && handlers.len() > 1);
+        (!fatal).then_some(handlers)
+    }
+
+    /// The handlers of the live container runtime.
+    pub fn served(&self) -> Option<BTreeSet<String>> {
+        self.state().served.clone()
+    }
+
+    /// Whether a sandbox would start. A shim or a config with the word `broken` in it does not work.
+    pub fn can_run(&self, handler: &str) -> bool {
+        let dir = Path::new("/var/lib/sandbar/current").join(handler);
+        let is_sound = |name: &str| self.read(&dir.join(name)).is_some_and(|content| !content.contains("broken"));
+        self.served().is_some_and(|served| served.contains(handler))
+            && is_sound("containerd-shim-runsc-v1")
+            && is_sound("config.toml")
+    }
+
+    pub fn set_sandboxes(&self, pods: &[&str]) {
+        self.state().sandboxes = pods.iter().map(|&pod| Sandbox { pod: pod.into(), handler: "runsc".into() }).collect();
+    }
+
+    pub fn has_sandboxes(&self) -> bool {
+        !self.state().sandboxes.is_empty()
+    }
+
+    /// It runs now, and would after a power cut.
+    pub fn guard_is_armed(&self) -> bool {
+        self.state().guard_runs && self.has_guard_files()
+    }
+
+    pub(crate) fn has_guard_files(&self) -> bool {
+        [GUARD, unit::FILE, unit::AT_BOOT].iter().all(|path| self.root.is_file(Path::new(path)))
+    }
+
+    /// How often the container runtime was started.
+    pub fn starts(&self) -> u32 {
+        self.state().starts
+    }
+
+    /// Every file, and what the next boot would bring.
+    pub fn snapshot(&self) -> BTreeMap<String, String> {
+        let mut entries = BTreeMap::from([("staged".to_owned(), format!("{:?}", self.state().os.staged))]);
+        files::list(self.dir.path(), self.dir.path(), &mut entries).expect("readable files");
+        entries
+    }
+}
+
+/// A container's `/dev/shm` is small and allows no programs, and the agent would call such a host ineligible.
+fn is_usable(root: &Root) -> bool {
+    const NO_EXEC: u64 = 8;
+    root.file_system(Path::new("/"))
+        .is_some_and(|it| it.flags().bits() & NO_EXEC == 0 && it.blocks_available() * it.fragment_size() > 1 << 30)
+}

@@ -1,0 +1,102 @@
+//! A machine with its agent, its guard, and what a kubelet and systemd would do for them.
+
+use std::sync::{Arc, Mutex};
+
+use jiff::Timestamp;
+use sandbar_agent::cluster::NoCluster;
+use sandbar_agent::{Agent, Metrics, Pass, Settings, guard};
+use sandbar_api::keys;
+
+use crate::cluster::SimulatedCluster;
+use crate::faults::unless_killed;
+use crate::{Fault, Kind, Machine, SimulatedSystem, Store, lock};
+
+pub struct SimulatedNode {
+    pub machine: Arc<Machine>,
+    cluster: SimulatedCluster,
+    agent: Option<Agent>,
+    last: Pass,
+}
+
+impl SimulatedNode {
+    pub(crate) fn new(name: &str, machine: Machine, store: &Arc<Mutex<Store>>) -> Self {
+        let (name, machine, store) = (name.to_owned(), Arc::new(machine), Arc::clone(store));
+        let cluster = SimulatedCluster { name, store, machine: Arc::clone(&machine), cache: Arc::default() };
+        Self { machine, cluster, agent: None, last: Pass::Again }
+    }
+
+    /// Brings the agent's watches up to date.
+    pub fn catch_up(&mut self) {
+        if self.cluster.catch_up() {
+            self.wake();
+        }
+    }
+
+    pub fn wake(&mut self) {
+        self.last = Pass::Again;
+    }
+
+    pub(crate) fn wake_at(&self) -> Option<Timestamp> {
+        match self.last {
+            Pass::Again => Some(Timestamp::MIN),
+            Pass::Rest(until) => until,
+        }
+    }
+
+    /// One pass of the agent, or whatever else comes next on this machine.
+    pub fn step(&mut self) {
+        if self.machine.state().rebooting {
+            self.agent = None;
+            self.machine.boot(true);
+        }
+        // Only a container runtime that answers can start an agent.
+        if self.agent.is_none() && self.machine.served().is_none() {
+            return self.run_guard();
+        }
+        let agent = self.agent.get_or_insert_with(|| {
+            self.cluster.catch_up();
+            let (system, cluster) = (SimulatedSystem::new(&self.machine), self.cluster.clone());
+            Agent::new(self.machine.faulty_root(), Box::new(system), Box::new(cluster), Settings::default(), Metrics::default())
+        });
+        match unless_killed(|| agent.pass()) {
+            Ok(pass) => self.last = pass,
+            Err(fault) => self.kill(fault),
+        }
+        self.assert_safe();
+    }
+
+    pub fn kill(&mut self, fault: Fault) {
+        self.assert_safe();
+        (self.agent, self.last) = (None, Pass::Again);
+        if fault == Fault::PowerCut {
+            self.machine.boot(false);
+        }
+    }
+
+    fn run_guard(&mut self) {
+        assert!(self.machine.guard_is_armed(), "{} is lost: no runtime, no agent and no guard", self.cluster.name);
+        let system = Box::new(SimulatedSystem::for_guard(&self.machine));
+        let mut guard = Agent::new(self.machine.root.clone(), system, Box::new(NoCluster), Settings::default(), Metrics::default());
+        if let Ok(ended) = unless_killed(|| guard::watch(&mut guard)) {
+            assert_eq!(ended, Ok(()));
+            assert!(self.machine.served().is_some(), "the guard of {} left its runtime down", self.cluster.name);
+        }
+    }
+
+    /// What must hold at every cut.
+    fn assert_safe(&self) {
+        let (machine, name) = (&self.machine, &self.cluster.name);
+        assert!(machine.guard_is_armed() || machine.load_config().is_some(), "{name} would not survive a restart");
+        assert!(!self.is_open() || machine.served().is_none() || machine.can_run("runsc"), "{name} is open and broken");
+    }
+
+    /// Whether the scheduler would send a sandboxed pod here.
+    pub fn is_open(&self) -> bool {
+        lock(&self.cluster.store).get(Kind::Node, &self.cluster.name).is_some_and(|node| {
+            let taints = node["spec"]["taints"].as_array().map_or(0, Vec::len);
+            node["metadata"]["labels"][keys::ready_label("runsc")] == "true"
+                && taints == 0
+                && node["spec"]["unschedulable"] != true
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! A [`Machine`] as the agent sees it.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sandbar_agent::guard::unit;
+use sandbar_agent::host::{Cri, CriError, Facts, Output, System, Unit};
+use sandbar_runtime_config::Process;
+
+use crate::faults::die;
+use crate::{Fault, Machine};
+
+pub struct SimulatedSystem {
+    machine: Arc<Machine>,
+    is_guard: bool,
+}
+
+impl SimulatedSystem {
+    pub fn new(machine: &Arc<Machine>) -> Self {
+        Self { machine: Arc::clone(machine), is_guard: false }
+    }
+
+    /// The guard would watch a healthy host for ever, so its turn ends when it rests on one.
+    pub(crate) fn for_guard(machine: &Arc<Machine>) -> Self {
+        Self { is_guard: true, ..Self::new(machine) }
+    }
+}
+
+impl System for SimulatedSystem {
+    fn now(&self) -> Timestamp {
+        self.machine.clock.now()
+    }
+
+    fn sleep(&self, duration: Duration) {
+        if self.is_guard && (self.machine.served().is_some() || self.machine.state().rebooting) {
+            die(Fault::Crash);
+        }
+        self.machine.clock.pass(if self.is_guard { duration * 20 } else { duration });
+    }
+
+    fn facts(&self) -> Facts {
+        Facts {
+            os: "Simulated Linux".into(),
+            os_version: "1".into(),
+            kernel: "6.12.0".into(),
+            architecture: "amd64".into(),
+            boot_id: self.machine.state().boots.to_string(),
+            cpu_flags: BTreeSet::new(),
+        }
+    }
+
+    fn open_device(&self, _: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn processes(&self) -> Vec<Process> {
+        let process = |(pid, name): (i32, &str)| Process {
+            pid,
+            parent: 1,
+            command: vec![name.into()],
+            exe: Some(Path::new("/usr/bin").join(name)),
+            cwd: None,
+            unit: Some(format!("{name}.service")),
+        };
+        self.machine.served().map(|_| (2, "containerd")).into_iter().chain([(3, "kubelet")]).map(process).collect()
+    }
+
+    fn running_programs(&self) -> BTreeSet<PathBuf> {
+        BTreeSet::new()
+    }
+
+    fn run(&self, command: &[&str], _: Duration) -> io::Result<Output> {
+        if matches!(command, ["systemd-sysext", ..] | ["rpm-ostree", "install" | "uninstall" | "cleanup", ..]) {
+            self.machine.before("a change to the OS");
+        }
+        let stdout = self.machine.state().os.run(&self.machine, command);
+        Ok(Output { success: stdout.is_some(), stdout: stdout.unwrap_or_default(), stderr: String::new() })
+    }
+
+    fn own_program(&self) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(b"the agent".as_slice()))
+    }
+
+    fn ask_cri(&self, _: &Path) -> Result<Cri, CriError> {
+        let state = self.machine.state();
+        Ok(Cri {
+            name: "containerd".into(),
+            version: state.version.into(),
+            run: state.starts.to_string(),
+            handlers: Some(state.served.clone().ok_or_else(|| CriError::NoAnswer("it is down".into()))?),
+            sandboxes: state.sandboxes.clone(),
+        })
+    }
+
+    fn snapshotters(&self, _: &Path) -> io::Result<BTreeSet<String>> {
+        Ok(["overlayfs".to_owned()].into())
+    }
+
+    fn unit(&self, _: &str) -> io::Result<Unit> {
+        let state = if self.machine.served().is_some() { "active" } else { "failed" };
+        Ok(Unit { state: state.into(), kill_mode: "process".into() })
+    }
+
+    fn restart_unit(&self, name: &str, _: Duration) -> io::Result<()> {
+        self.machine.before("a restart");
+        if name != unit::NAME {
+            return self.machine.start_runtime();
+        }
+        self.machine.state().guard_runs = self.machine.has_guard_files();
+        Ok(())
+    }
+
+    fn forget_unit(&self, _: &str) -> io::Result<()> {
+        self.machine.before("a stop");
+        self.machine.state().guard_runs = false;
+        Ok(())
+    }
+
+    fn reboot(&self) -> io::Result<()> {
+        self.machine.before("a reboot");
+        self.machine.state().rebooting = true;
+        Ok(())
+    }
+}

@@ -1,0 +1,152 @@
+//! A crash or a power cut after every single write, and a disk error at every host write.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use sandbar_simulation::objects::{self, extension, poisoned};
+use sandbar_simulation::{Effect, Fault, Kind, World};
+use serde_json::{Value, json};
+
+use crate::is;
+
+const NODE: &str = "node";
+const HORIZON: Duration = Duration::from_mins(5);
+
+#[test]
+fn archives_survive_every_fault() {
+    prove("archive", "1.7.27");
+}
+
+#[test]
+fn system_extensions_survive_every_fault() {
+    prove("sysext", "2.1.4");
+}
+
+#[test]
+fn layered_packages_survive_every_fault() {
+    prove("rpmOstree", "1.7.27");
+}
+
+#[test]
+fn preinstalled_runtimes_survive_every_fault() {
+    prove("preinstalled", "2.1.4");
+}
+
+fn prove(method: &str, containerd: &'static str) {
+    let mut fresh = World::default();
+    fresh.add_node(NODE, containerd);
+    fresh.store().create(Kind::Pool, objects::pool(&json!({}), &json!({"runningSandboxes": "Evict"})));
+    fresh.set_extension(extension(method, "one"));
+    fresh.settle(HORIZON, |_| ());
+
+    let enable = |world: &World| world.select(NODE, true);
+    let enabled = survives(method, "enable", &fresh, &enable, "Enabled");
+    enabled.nodes[NODE].machine.set_sandboxes(&["default/tenant"]);
+    survives(method, "upgrade", &enabled, &|world| world.set_extension(extension(method, "two")), "Enabled");
+    let disabled = survives(method, "disable", &enabled, &|world| world.select(NODE, false), "Disabled");
+    assert_eq!(disabled.nodes[NODE].machine.snapshot(), fresh.nodes[NODE].machine.snapshot());
+    let broken = |world: &World| world.set_extension(extension(method, "broken"));
+    survives(method, "rollback of a failed probe", &enabled, &broken, "Failed");
+    let poison = |world: &World| world.set_extension(poisoned(extension(method, "one")));
+    survives(method, "rollback of a dead runtime", &enabled, &poison, "Failed");
+}
+
+/// Gives the world as the undisturbed change leaves it.
+fn survives(method: &str, name: &str, start: &World, change: &dyn Fn(&World), phase: &str) -> World {
+    let run = |fault: Option<(usize, Fault)>| {
+        let mut world = start.duplicate();
+        change(&world);
+        fault.inspect(|&(at, fault)| world.nodes[NODE].machine.plan_fault(at, fault));
+        world.settle(HORIZON, |_| ());
+        if let Some((_, Fault::LastingError(_))) = fault {
+            world.nodes[NODE].machine.heal();
+            world.settle(HORIZON * 4, |_| ());
+        }
+        world
+    };
+    let (old, undisturbed) = (End::of(start), run(None));
+    let (new, effects) = (End::of(&undisturbed), undisturbed.nodes[NODE].machine.effects());
+    assert_eq!(new.phase, phase, "{method}, {name}: {}", undisturbed.get(Kind::SandboxNode, NODE));
+
+    let mut faults = Vec::new();
+    for (at, effect) in effects.iter().enumerate() {
+        faults.extend([(at, Fault::Crash), (at, Fault::PowerCut)]);
+        if matches!(effect, Effect::HostWrite(_)) {
+            let [io, space, read_only] = [Errno::EIO, Errno::ENOSPC, Errno::EROFS].map(|errno| errno as i32);
+            faults.extend([Fault::Error(io), Fault::Error(space), Fault::LastingError(read_only)].map(|it| (at, it)));
+        }
+    }
+    for &(at, fault) in &faults {
+        let _context = Context(format!("{method}, {name}: {fault:?} at point {at}, {:?}", effects[at]));
+        let world = run(Some((at, fault)));
+        let end = End::of(&world);
+        let report = world.get(Kind::SandboxNode, NODE);
+        if end.phase == "Failed" {
+            assert!(is(&report, "Degraded") && !report["status"]["lastFailure"].is_null(), "{report}");
+            // A node that failed to leave stays closed, as it is still to go.
+            end.assert_like(&End { phase: end.phase.clone(), open: old.open && phase != "Disabled", ..old.clone() }, false);
+        } else {
+            end.assert_like(&new, true);
+        }
+    }
+    // Past the test runner's capture.
+    let line = format!("{method}, {name}: {} points, {} faulty runs\n", effects.len(), faults.len());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+    undisturbed
+}
+
+#[derive(Clone)]
+struct End {
+    phase: String,
+    version: Value,
+    open: bool,
+    node: Value,
+    served: String,
+    files: BTreeMap<String, String>,
+}
+
+impl End {
+    fn of(world: &World) -> Self {
+        let (node, report, object) = (&world.nodes[NODE], world.get(Kind::SandboxNode, NODE), world.get(Kind::Node, NODE));
+        let mut files = node.machine.snapshot();
+        // It holds times and grants.
+        files.entry("/var/lib/sandbar/state.json".into()).and_modify(String::clear);
+        let taints = object["spec"]["taints"].as_array().map_or(0, Vec::len);
+        Self {
+            phase: report["status"]["phase"].as_str().unwrap().to_owned(),
+            version: report["status"]["configVersion"]["current"].clone(),
+            open: node.is_open(),
+            node: json!({"taints": taints, "cordoned": object["spec"]["unschedulable"] == true}),
+            served: format!("{:?}", node.machine.served()),
+            files,
+        }
+    }
+
+    /// After a failure, the record of it and the download for a retry may stay.
+    fn assert_like(&self, expected: &Self, exactly: bool) {
+        let facts = |end: &Self| json!([end.phase, end.version, end.open, end.node, end.served]);
+        assert_eq!(facts(self), facts(expected));
+        let may_stay = |path: &str| {
+            path == "/var/lib/sandbar" || ["state.json", "payloads"].iter().any(|it| path.starts_with(&format!("/var/lib/sandbar/{it}")))
+        };
+        let differs = |path: &&String| match (self.files.get(*path), expected.files.get(*path)) {
+            (Some(_), None) => exactly || !may_stay(path),
+            (found, wanted) => found != wanted,
+        };
+        let different: Vec<_> = self.files.keys().chain(expected.files.keys()).filter(differs).collect();
+        assert!(different.is_empty(), "these differ: {different:?}");
+    }
+}
+
+/// Says which run a panic was in.
+struct Context(String);
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("That was in {}", self.0);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The real controller and real agents, through random label flips, edits, deletions, failures, lag and restarts.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use sandbar_controller::decision::{Action, Write};
+use sandbar_simulation::objects::{self, NAME, extension};
+use sandbar_simulation::{Fault, Kind, World};
+use serde_json::{Value, json};
+
+use crate::is;
+
+const NODES: [&str; 5] = ["a", "b", "c", "d", "e"];
+const STEPS: usize = 900;
+
+/// `SANDBAR_SEEDS` asks for more seeds than the default.
+#[test]
+fn the_budget_holds_the_counts_add_up_ready_is_never_early_and_the_fleet_converges() {
+    let seeds = std::env::var("SANDBAR_SEEDS").map_or(24, |seeds| seeds.parse().unwrap());
+    let mut full_budgets = 0;
+    for seed in 0..seeds {
+        println!("seed {seed}");
+        fastrand::seed(seed);
+        let mut run = Run::new(seed);
+        (0..STEPS).for_each(|_| run.step());
+        run.converge();
+        full_budgets += u64::from(run.most_slots == run.budget);
+    }
+    assert!(full_budgets > seeds / 2, "the runs are too tame to test the budget");
+}
+
+struct Run {
+    world: World,
+    random: Rng,
+    budget: usize,
+    method: &'static str,
+    most_slots: usize,
+}
+
+impl Run {
+    fn new(seed: u64) -> Self {
+        let (mut world, mut random) = (World::default(), Rng::with_seed(seed));
+        let (budget, method) = (random.usize(1..=2), random.choice(objects::METHODS).unwrap());
+        for name in NODES {
+            world.add_node(name, random.choice(["1.7.27", "2.1.4"]).unwrap());
+            world.select(name, random.bool());
+        }
+        let rollout = json!({"maxUnavailable": budget, "canary": random.u8(0..=2), "soak": random.choice(["0s", "20s"])});
+        let disruption = json!({"runningSandboxes": random.choice(["Wait", "Evict"])});
+        world.store().create(Kind::Pool, objects::pool(&rollout, &disruption));
+        world.set_extension(extension(method, "one"));
+        Self { world, random, budget, method, most_slots: 0 }
+    }
+
+    fn step(&mut self) {
+        let Self { world, random, .. } = self;
+        let (name, now) = (random.choice(NODES).unwrap(), world.clock.now());
+        match (random.u8(0..100), world.nodes.get_mut(name)) {
+            (0..45, Some(node)) => {
+                if random.u8(0..4) > 0 {
+                    node.catch_up();
+                }
+                for _ in 0..random.u8(1..4) {
+                    node.step();
+                }
+            }
+            (45..70, _) => {
+                for kind in Kind::ALL {
+                    world.deliver(kind, random.choice([0, 1, 50, 50]).unwrap());
+                }
+                world.controller.decide(now).iter().for_each(|write| assert_honest(world, write));
+            }
+            (70..90, _) if !world.controller.in_flight.is_empty() => {
+                let index = random.usize(..world.controller.in_flight.len());
+                if random.u8(0..8) == 0 { world.controller.lose_reply(index, now) } else { world.land(index) }
+            }
+            (90..95, _) => world.clock.pass(Duration::from_secs(random.u64(1..20))),
+            (95.., _) => self.disturb(name),
+            _ => {}
+        }
+        let slots = slots(&self.world);
+        assert!(slots.len() <= self.budget, "{slots:?} hold slots, and the budget is {}", self.budget);
+        self.most_slots = self.most_slots.max(slots.len());
+    }
+
+    fn disturb(&mut self, name: &str) {
+        let Self { world, random, .. } = self;
+        match (random.u8(0..20), world.nodes.get_mut(name)) {
+            (_, None) => world.add_node(name, "2.1.4"),
+            (0..7, _) => world.select(name, random.u8(0..3) > 0),
+            (7..9, _) => world.set_extension(extension(self.method, random.choice(["one", "two", "two", "broken"]).unwrap())),
+            (9, _) => edit_pool(world, &json!({"spec": {"rollout": {"paused": random.u8(0..3) == 0}}})),
+            (10 | 11, _) => retry(world, &random.u32(..).to_string()),
+            (12, _) => world.delete_node(name),
+            (13, _) => world.restart_controller(),
+            (14 | 15, Some(node)) => {
+                node.machine.plan_fault(random.usize(..30), random.choice([Fault::Crash, Fault::PowerCut]).unwrap());
+            }
+            (16, Some(node)) => node.machine.plan_fault(random.usize(..30), Fault::Error(5)),
+            // Only on an untouched host: no rollback could save one that stopped taking its old config.
+            (17, Some(node)) if !node.machine.snapshot().contains_key("/var/lib/sandbar") => node.machine.become_allergic(),
+            (_, Some(node)) => {
+                node.machine.set_sandboxes(if node.is_open() && random.bool() { &["default/tenant"] } else { &[] });
+            }
+        }
+    }
+
+    fn converge(&mut self) {
+        let (world, budget) = (&mut self.world, self.budget);
+        for node in world.nodes.values_mut() {
+            node.machine.heal();
+            node.machine.set_sandboxes(&[]);
+            node.wake();
+        }
+        world.set_extension(extension(self.method, "two"));
+        edit_pool(world, &json!({"spec": {"rollout": {"paused": false}}}));
+        let check = |world: &World| assert!(slots(world).len() <= budget);
+        world.settle(Duration::from_mins(10), check);
+        retry(world, "at last");
+        world.settle(Duration::from_mins(30), check);
+
+        let pool = world.get(Kind::Pool, NAME);
+        assert!(is(&pool, "Ready"), "{pool:#}");
+        for (name, node) in &world.nodes {
+            let selected = !world.get(Kind::Node, name)["metadata"]["labels"]["sandbox"].is_null();
+            let installed = node.machine.snapshot().keys().any(|path| path.contains("sandbar"));
+            let report = world.get(Kind::SandboxNode, name);
+            assert_eq!([node.is_open(), node.machine.can_run("runsc"), installed], [selected; 3], "{report:#}");
+        }
+
+        let mut restarted = world.duplicate();
+        restarted.clock.pass(Duration::from_hours(24));
+        restarted.settle(Duration::from_hours(24), |_| ());
+        assert_eq!(restarted.store().writes(), world.store().writes(), "a settled fleet wrote to the API server");
+        assert!(restarted.nodes.values().all(|node| node.machine.effects().is_empty()), "a settled host was changed");
+    }
+}
+
+fn edit_pool(world: &World, patch: &Value) {
+    world.store().patch(Kind::Pool, NAME, patch);
+}
+
+fn retry(world: &World, value: &str) {
+    edit_pool(world, &json!({"metadata": {"annotations": {"sandbar.dev/retry": value}}}));
+}
+
+/// The nodes with an unfinished or failed grant, by the store itself and not by anyone's cache.
+fn slots(world: &World) -> Vec<&String> {
+    let holds = |name: &&String| {
+        let report = world.get(Kind::SandboxNode, name);
+        let grant = &report["spec"]["desired"]["grant"];
+        report["spec"]["nodeUID"] == world.get(Kind::Node, name)["metadata"]["uid"]
+            && grant["id"] != report["status"]["finished"]["grant"]
+            && grant["exempt"] != true
+    };
+    world.nodes.keys().filter(holds).collect()
+}
+
+/// Judges a pool's new status by what the controller could know. Agents' reports are judged against their hosts.
+fn assert_honest(world: &World, write: &Write) {
+    let (Kind::Pool, Action::PatchStatus(patch)) = (write.kind, &write.action) else { return };
+    let seen = &world.controller.seen;
+    let mut store = sandbar_simulation::Store::default();
+    store.create(Kind::Pool, Value::clone(&seen[&(Kind::Pool, NAME.to_owned())]));
+    store.patch(Kind::Pool, NAME, &json!({"status": patch["status"]}));
+    let pool = store.get(Kind::Pool, NAME).unwrap();
+
+    let nodes = seen.iter().filter(|((kind, _), node)| *kind == Kind::Node && node["metadata"]["labels"]["sandbox"] == "true");
+    let selected: Vec<_> = nodes.map(|((_, name), node)| (seen.get(&(Kind::SandboxNode, name.clone())), node)).collect();
+    let count = |state: &str| pool["status"]["nodes"][state].as_u64().unwrap();
+    let states = ["enabled", "enabling", "waitingToEnable", "failedToEnable", "ineligible", "held", "conflicted", "unknown"];
+    assert_eq!([count("selected"), states.map(count).iter().sum()], [selected.len() as u64; 2], "{pool:#}");
+
+    for (report, node) in selected.into_iter().filter(|_| is(pool, "Ready")) {
+        let (report, version) = (report.expect("a report"), &pool["status"]["configVersion"]);
+        let verified = report["spec"]["nodeUID"] == node["metadata"]["uid"]
+            && report["status"]["observedGeneration"] == report["metadata"]["generation"]
+            && report["status"]["configVersion"]["current"] == *version
+            && is(report, "Available");
+        assert!(verified && count("disabling") + count("waitingToDisable") == 0, "Ready is early: {pool:#} {report:#}");
+    }
+}

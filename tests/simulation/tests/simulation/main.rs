@@ -1,0 +1,12 @@
+//! Promises that must hold whenever anything dies, fails or lags.
+
+mod faults;
+mod fleet;
+mod state;
+
+use serde_json::Value;
+
+fn is(object: &Value, condition: &str) -> bool {
+    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.into_iter().any(|it| it["type"] == condition && it["status"] == "True")
+}
