@@ -30,10 +30,10 @@ impl Node<'_> {
         self.install_stand_in("kvm", "pretend-kvm");
     }
 
-    /// What `modprobe` was asked to load, in order. containerd's unit asks for `overlay`, which is left out.
+    /// What `modprobe` was asked to load, in order, less what containerd asks for as it starts.
     pub fn loaded_modules(&self) -> Vec<String> {
         let mut modules = self.lines_of("/var/lib/stand-ins/loaded-modules");
-        modules.retain(|module| module != "overlay");
+        modules.retain(|module| module != "overlay" && module != "aufs");
         modules
     }
 

@@ -1,0 +1,120 @@
+//! Kata's release layouts, with a stand-in for its shims and for the hardware that it needs.
+
+use sandbar_tests::{Cluster, Node, Object, Payload, SysextForm, Value, json};
+
+use super::{Solo, assert_ends_clean, assert_has, side_by_side};
+
+const MODULES_FILE: &str = "/etc/modules-load.d/sandbar.conf";
+/// As an editor on Windows saves it, and with a path of the release in it.
+const USERS_CONFIG: &str = "\u{feff}[hypervisor.qemu]\r\ndefault_memory = 512 # MiB\r\n\
+                            kernel = \"/opt/kata/share/kata-containers/vmlinux-6.12.47-173\"\r\n";
+
+#[test]
+fn kata_releases_install_upgrade_and_uninstall_where_there_is_kvm() {
+    let cluster = Cluster::shared();
+    cluster.discard();
+    let (three, four) = (cluster.kata("3.20.0"), cluster.kata("4.1.0"));
+    let solo = |name| Solo::new(&cluster, &cluster.node(name));
+    side_by_side(&[
+        &|| ineligible_until_it_has_all(&solo("node1"), &four),
+        &|| from_three_to_four(&solo("node2"), &three, &four),
+        &|| as_a_system_extension(&solo("node3"), &three),
+    ]);
+}
+
+fn kata(method: &str, sources: &[&Payload], handlers: &Value) -> Value {
+    let sources: Vec<_> = sources.iter().map(|payload| payload.source()).collect();
+    json!({"runtime": "Kata", "install": {method: {"sources": sources}}, "handlers": handlers})
+}
+
+/// The shim's flavor and version, and the hypervisor, that a pod was started with.
+fn started_with(node: &Node, pod: &str) -> String {
+    let settings = node.kata_settings(pod);
+    let hypervisor = settings.keys().find_map(|key| key.strip_prefix("hypervisor.")?.strip_suffix(".kernel")).unwrap();
+    format!("{} {} {hypervisor}", settings["shim.flavor"], settings["shim.version"])
+}
+
+fn from_three_to_four(solo: &Solo, three: &Payload, four: &Payload) {
+    let node = &solo.node;
+    node.pretend_kvm();
+    let before = node.snapshot();
+    let handlers = json!([{"name": "kata-qemu", "config": USERS_CONFIG}, {"name": "kata-dragonball"}]);
+    let assert_laid_over = |pod| {
+        let settings = node.kata_settings(pod);
+        assert_eq!(settings["hypervisor.qemu.default_memory"], "512");
+        assert_eq!(settings["hypervisor.qemu.default_vcpus"], "1");
+        assert_has(&settings["hypervisor.qemu.kernel"], &["/var/lib/sandbar/payloads/", "vmlinux-6.12.47-173"]);
+    };
+
+    solo.enable("3.20.0", &kata("archive", &[three], &handlers));
+    assert_eq!(node.loaded_modules(), ["vhost_net", "vhost_vsock"]);
+    assert_has(&node.read(MODULES_FILE), &["\nvhost_net\nvhost_vsock\n"]);
+    assert!(!node.exists("/opt/kata"));
+    let (old, starts) = (solo.run_sandbox("old", "kata-qemu"), node.containerd_starts());
+    assert_eq!(started_with(node, "old"), "go 3.20.0 qemu");
+    assert_laid_over("old");
+
+    solo.enable("4.1.0", &kata("archive", &[four], &handlers));
+    assert_eq!(node.containerd_starts(), starts);
+    old.assert_undisturbed();
+    let pods = [old, solo.run_sandbox("new", "kata-qemu"), solo.run_sandbox("built-in", "kata-dragonball")];
+    assert_eq!(started_with(node, "new"), "rust 4.1.0 qemu");
+    assert_eq!(started_with(node, "built-in"), "rust 4.1.0 dragonball");
+    assert_laid_over("new");
+
+    for pod in pods {
+        solo.cluster.delete("pod", pod.name());
+    }
+    node.leave();
+    assert_ends_clean(node, &before);
+}
+
+fn ineligible_until_it_has_all(solo: &Solo, four: &Payload) {
+    let Solo { cluster, node } = solo;
+    let wait_until_ineligible = |reason: &str| {
+        let report = node.wait_for(reason, |it| it.is_current() && it["status"]["next"]["reason"] == reason);
+        assert_eq!(report["status"]["phase"], "Ineligible");
+        assert!(report["spec"]["desired"].is_null() && !node.exists("/var/lib/sandbar"));
+        report.text("/status/next/message").to_owned()
+    };
+    let (before, starts, object) = (node.snapshot(), node.containerd_starts(), node.object());
+    // Firecracker comes with the Go shim alone, which has had an archive of its own since 4.1.
+    let handlers = json!([{"name": "kata-fc"}, {"name": "kata-clh-runtime-rs"}]);
+    solo.offer("both", &kata("archive", &[four, &cluster.kata_go("4.1.0")], &handlers));
+    node.join();
+    assert_has(&wait_until_ineligible("DeviceMissing"), &["/dev/kvm"]);
+    cluster.wait_for("sandboxpool", node.name(), "its count", |pool| pool["status"]["nodes"]["ineligible"] == 1);
+    node.assert_unchanged_since(&before);
+    assert_eq!((node.containerd_starts(), &node.object()["spec"]), (starts, &object["spec"]));
+    assert_eq!(node.object().label("handler.sandbar.dev/kata-fc"), None);
+
+    node.pretend_kvm();
+    node.set_module_missing("vhost_vsock", true);
+    node.annotate("sandbar.dev/retry", Some("with KVM"));
+    assert_has(&wait_until_ineligible("KernelModuleMissing"), &["vhost_vsock"]);
+
+    node.set_module_missing("vhost_vsock", false);
+    node.annotate("sandbar.dev/retry", Some("with the module"));
+    solo.wait_until_serving("both");
+    solo.run_sandbox("fc", "kata-fc");
+    solo.run_sandbox("clh", "kata-clh-runtime-rs");
+    assert_eq!([started_with(node, "fc"), started_with(node, "clh")], ["go 4.1.0 firecracker", "rust 4.1.0 clh"]);
+}
+
+/// As Flatcar's bakery packs it: the release in `/opt/kata`, and a link to its shim in `/usr/bin`.
+fn as_a_system_extension(solo: &Solo, three: &Payload) {
+    let Solo { cluster, node } = solo;
+    node.pretend_kvm();
+    let before = node.snapshot();
+    let release = cluster.directory().join("files").join(three.url.rsplit('/').next().unwrap());
+    let script = format!("tar -xf '{}'; ln -s /opt/kata/bin/containerd-shim-kata-v2 usr/bin/", release.display());
+    let image = cluster.publish_sysext("kata-containers", SysextForm::Squashfs, &script);
+
+    solo.enable("baked", &kata("sysext", &[&image], &json!([{"name": "kata-clh"}])));
+    solo.run_sandbox("baked", "kata-clh").delete();
+    assert_eq!(started_with(node, "baked"), "go 3.20.0 clh");
+    assert_eq!(node.kata_settings("baked")["hypervisor.clh.path"], "/opt/kata/bin/cloud-hypervisor");
+
+    node.leave();
+    assert_ends_clean(node, &before);
+}

@@ -1,0 +1,115 @@
+//! sysext, preinstalled and Custom, on real systemd and containerd.
+
+use sandbar_tests::{Cluster, Payload, SysextForm, Value, json};
+
+use super::{Solo, assert_ends_clean, assert_has, gvisor, side_by_side};
+
+#[test]
+fn system_extensions_preinstalled_files_and_custom_shims_run_sandboxes() {
+    let cluster = Cluster::shared();
+    let solo = |name| Solo::new(&cluster, &cluster.node(name));
+    side_by_side(&[&|| preinstalled_then_custom(&solo("node1")), &|| sysext_beside_another(&solo("node2")), &|| {
+        sysext_upgraded_and_rebooted(&solo("node3"))
+    }]);
+}
+
+fn sysext(payload: &Payload) -> Value {
+    gvisor(&json!({"sysext": {"sources": [payload.source()]}}))
+}
+
+fn sysext_upgraded_and_rebooted(solo: &Solo) {
+    let Solo { cluster, node } = solo;
+    let before = node.snapshot();
+    let release = |name, form| {
+        sysext(&cluster.publish_sysext(name, form, &format!("cp \"$GVISOR\"/* usr/bin/; touch usr/bin/{name}")))
+    };
+    solo.enable("tree", &release("tree", SysextForm::Tree));
+    let (old, starts) = (solo.run_sandbox("from-tree", "runsc"), node.containerd_starts());
+
+    solo.enable("image", &release("image", SysextForm::Squashfs));
+    assert!(node.exists("/usr/bin/image") && !node.exists("/usr/bin/tree"));
+    assert_eq!(node.containerd_starts(), starts);
+    old.assert_undisturbed();
+    old.delete();
+
+    // systemd renews this stamp at any boot that finds a newer /usr.
+    let stamp = node.read("/etc/.updated");
+    node.reboot();
+    node.write("/etc/.updated", stamp);
+    assert!(node.exists("/usr/bin/image"));
+    solo.run_sandbox("from-image", "runsc").delete();
+
+    node.leave();
+    assert_ends_clean(node, &before);
+    assert_eq!(node.sh("findmnt --noheadings --source sysext || true"), "");
+}
+
+fn sysext_beside_another(solo: &Solo) {
+    const THEIRS: &str = "/var/lib/extensions/theirs";
+    let Solo { cluster, node } = solo;
+    node.write(&format!("{THEIRS}/usr/lib/extension-release.d/extension-release.theirs"), "ID=_any\n");
+    node.write(&format!("{THEIRS}/usr/share/theirs"), "merged");
+    node.sh("systemd-sysext merge");
+    let (before, starts) = (node.snapshot(), node.containerd_starts());
+    let assert_only_theirs = || {
+        assert_eq!(node.read("/usr/share/theirs"), "merged");
+        assert_eq!(node.sh("ls -A /var/lib/extensions"), "theirs");
+    };
+
+    let cut_short = "head -c 64k /dev/urandom >file; mksquashfs file whole -quiet; head -c 4k whole >\"$OUT\"";
+    let for_another_os = cluster.publish_sysext("alien", SysextForm::Tree, "echo ID=another >$MARKER");
+    solo.offer("damaged", &sysext(&cluster.publish_made_by("damaged.raw", cut_short)));
+    node.join();
+    assert_has(&solo.wait_until_failed("ArchiveInvalid"), &["does not mount"]);
+    assert_only_theirs();
+
+    solo.offer("alien", &sysext(&for_another_os));
+    assert_has(&solo.wait_until_failed("InstallFailed"), &["alien", "ID=_any"]);
+    assert_only_theirs();
+    assert_eq!(node.containerd_starts(), starts);
+
+    solo.enable("good", &sysext(&cluster.gvisor_sysext("good", SysextForm::Erofs)));
+    assert_eq!(node.read("/usr/share/theirs"), "merged");
+    solo.run_sandbox("beside-theirs", "runsc").delete();
+
+    node.leave();
+    assert_ends_clean(node, &before);
+    assert_only_theirs();
+    assert!(!node.exists("/usr/bin/runsc"));
+    node.sh(&format!("systemd-sysext unmerge; rm -r {THEIRS}"));
+}
+
+fn preinstalled_then_custom(solo: &Solo) {
+    let Solo { cluster, node } = solo;
+    let (before, preinstalled) = (node.snapshot(), gvisor(&json!({"preinstalled": {}})));
+    solo.offer("absent", &preinstalled);
+    node.join();
+    assert_has(&solo.wait_until_failed("ShimNotFound"), &["containerd-shim-runsc-v1", "on the host"]);
+    node.assert_unchanged_since(&before);
+
+    let programs = cluster.publish_made_by("programs.tar", "cd \"$GVISOR\"; tar -cf \"$OUT\" -- *");
+    node.sh(&format!("busybox wget -qO- {} | tar -xC /usr/local/bin", programs.url));
+    solo.enable("present", &preinstalled);
+    solo.run_sandbox("preinstalled", "runsc").delete();
+
+    // To sandbar this is an unknown shim. It runs gVisor's, with a runsc that has the lab's network flag built in.
+    let boxed = cluster.publish_gvisor_with(
+        "boxed",
+        r#"mkdir bin libexec; mv runsc libexec/engine; mv containerd-shim-runsc-v1 libexec/
+        here='#!/bin/sh\nhere=$(dirname "$(realpath "$0")")\n'
+        printf "$here"'exec "$here/engine" --network=host "$@"\n' >libexec/runsc
+        printf "$here"'PATH=$here/../libexec:$PATH exec containerd-shim-runsc-v1 "$@"\n' >bin/containerd-shim-boxed-v1
+        chmod +x bin/* libexec/*"#,
+    );
+    let handler = json!({"name": "boxed", "shim": "containerd-shim-boxed-v1"});
+    let install = json!({"archive": {"sources": [boxed.source()]}});
+    solo.enable("custom", &json!({"runtime": "Custom", "install": install, "handlers": [handler]}));
+    let config = node.read("/etc/containerd/config.toml");
+    assert!(config.contains("containerd-shim-boxed-v1") && !config.contains("runsc"), "{config}");
+    // This fails if sandbar has removed files that were not its own.
+    node.sh("rm /usr/local/bin/{runsc,containerd-shim-runsc-v1}");
+    solo.run_sandbox("custom", "boxed").delete();
+
+    node.leave();
+    assert_ends_clean(node, &before);
+}
