@@ -181,6 +181,8 @@ impl Node<'_> {
         for (fact, path) in self.sh(&script).lines().filter_map(|line| line.split_once("  ")) {
             entries.entry(path.to_owned()).or_default().push_str(fact);
         }
+        // systemd renews this stamp at any boot that finds a newer /usr.
+        entries.remove("/etc/.updated");
         Snapshot(entries)
     }
 
