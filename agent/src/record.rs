@@ -112,6 +112,9 @@ pub struct Reboot {
     pub from_boot_id: String,
     pub at: Timestamp,
     pub for_rollback: bool,
+    /// How many reboots in the same direction came before this one.
+    #[serde(default)]
+    pub earlier: u32,
 }
 
 /// `None` is a file that does not exist.

@@ -62,9 +62,12 @@ fn steps(situation: &Situation, Change { progress, .. }: &Change) -> Vec<Step> {
     let down = progress.guarded && seen.cri().is_none();
     let restart_failed = situation.memory.setback(&Action::new(Step::RestartRuntime, good, "")).is_some();
     if good.os.awaits_reboot() && restored {
-        let first = progress.reboot.as_ref().is_none_or(|reboot| !reboot.for_rollback);
+        // A power cut may lose the first reboot's deployment, so there is a second, and no third.
+        let may_reboot = progress.reboot.as_ref().is_none_or(|last| {
+            !last.for_rollback || (last.earlier == 0 && last.from_boot_id != seen.facts.boot_id)
+        });
         // The node is still drained from our own reboot, or has nothing left to lose.
-        if first && (progress.reboot.is_some() || (down && restart_failed)) {
+        if may_reboot && (progress.reboot.is_some() || (down && restart_failed)) {
             steps.push(Step::Reboot);
             return steps;
         }

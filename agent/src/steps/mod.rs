@@ -92,11 +92,14 @@ impl Workbench<'_> {
     fn reboot(&mut self) -> Result<()> {
         let Host { root, system, facts, .. } = self.host;
         let for_rollback = self.store.record().is_rolling_back();
-        let is_this_one = |it: &Reboot| it.from_boot_id == facts.boot_id && it.for_rollback == for_rollback;
-        let reboot = Reboot { from_boot_id: facts.boot_id.clone(), at: system.now(), for_rollback };
-        self.store.update(root, |record| {
-            record.progress(|progress| progress.reboot = progress.reboot.take().filter(is_this_one).or(Some(reboot)));
-        })?;
+        let after = |last: Option<Reboot>| match last.filter(|last| last.for_rollback == for_rollback) {
+            Some(last) if last.from_boot_id == facts.boot_id => last,
+            last => {
+                let earlier = last.map_or(0, |last| last.earlier + 1);
+                Reboot { from_boot_id: facts.boot_id.clone(), at: system.now(), for_rollback, earlier }
+            }
+        };
+        self.store.update(root, |record| record.progress(|it| it.reboot = Some(after(it.reboot.take()))))?;
         // A reboot that is not on record could be the first of many.
         self.store.flush(root)?;
         system.reboot().map_err(|error| Problem::new(reason::REBOOT_FAILED, format!("cannot reboot the node: {error}")))

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// A replaced file counts twice: before its temporary is written, and before that is renamed.
     HostWrite(PathBuf),
+    /// The second half of a write.
+    Rename,
     Other(&'static str),
 }
 
@@ -31,7 +32,7 @@ pub(crate) struct Faults {
 
 impl Faults {
     pub fn before(&mut self, effect: Effect) -> io::Result<()> {
-        let (due, is_write) = (self.effects.len(), matches!(effect, Effect::HostWrite(_)));
+        let (due, is_write) = (self.effects.len(), !matches!(effect, Effect::Other(_)));
         self.effects.push(effect);
         let errno = match self.planned.take_if(|(at, _)| *at <= due).map(|(_, fault)| fault) {
             Some(fault @ (Fault::Crash | Fault::PowerCut)) => die(fault),

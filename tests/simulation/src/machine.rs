@@ -97,8 +97,12 @@ impl Machine {
 
     /// The agent's way in.
     pub fn faulty_root(&self) -> Root {
-        let faults = Arc::clone(&self.faults);
-        self.root.clone().with_hook(Arc::new(move |path| lock(&faults).before(Effect::HostWrite(path.to_owned()))))
+        let (faults, root) = (Arc::clone(&self.faults), self.root.clone());
+        self.root.clone().with_hook(Arc::new(move |path| {
+            let write = Effect::HostWrite(path.to_owned());
+            let is_half_done = lock(&faults).effects.last() == Some(&write) && root.has_temporary(path);
+            lock(&faults).before(if is_half_done { Effect::Rename } else { write })
+        }))
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {

@@ -55,24 +55,40 @@ fn prove(method: &str, containerd: &'static str) {
 
 /// Gives the world as the undisturbed change leaves it.
 fn survives(method: &str, name: &str, start: &World, change: &dyn Fn(&World), phase: &str) -> World {
-    let run = |fault: Option<(usize, Fault)>| {
-        let mut world = start.duplicate();
-        change(&world);
-        fault.inspect(|&(at, fault)| world.nodes[NODE].machine.plan_fault(at, fault));
+    let (old, mut undisturbed) = (End::of(start), start.duplicate());
+    change(&undisturbed);
+    // A run begins at the last of these before its fault. Each needs a container runtime to start its agent.
+    let mut beginnings = BTreeMap::from([(0, undisturbed.duplicate())]);
+    undisturbed.settle(HORIZON, |world| {
+        let machine = &world.nodes[NODE].machine;
+        if machine.served().is_some() {
+            beginnings.entry(machine.effects().len()).or_insert_with(|| world.duplicate());
+        }
+    });
+    let run = |at: usize, fault: Fault| {
+        let (done, beginning) = beginnings.range(..=at).next_back().unwrap();
+        let mut world = beginning.duplicate();
+        let machine = world.nodes[NODE].machine.clone();
+        machine.plan_fault(at - done, fault);
         world.settle(HORIZON, |_| ());
-        if let Some((_, Fault::LastingError(_))) = fault {
-            world.nodes[NODE].machine.heal();
+        assert!(machine.effects().len() > at - done, "the fault was not reached");
+        if let Fault::LastingError(_) = fault {
+            machine.heal();
             world.settle(HORIZON * 4, |_| ());
         }
         world
     };
-    let (old, undisturbed) = (End::of(start), run(None));
     let (new, effects) = (End::of(&undisturbed), undisturbed.nodes[NODE].machine.effects());
     assert_eq!(new.phase, phase, "{method}, {name}: {}", undisturbed.get(Kind::SandboxNode, NODE));
 
     let mut faults = Vec::new();
     for (at, effect) in effects.iter().enumerate() {
-        faults.extend([(at, Fault::Crash), (at, Fault::PowerCut)]);
+        // After a crash between a temporary and its rename, a reboot finds nothing new.
+        faults.push((at, Fault::Crash));
+        if *effect == Effect::Rename {
+            continue;
+        }
+        faults.push((at, Fault::PowerCut));
         if matches!(effect, Effect::HostWrite(_)) {
             let [io, space, read_only] = [Errno::EIO, Errno::ENOSPC, Errno::EROFS].map(|errno| errno as i32);
             faults.extend([Fault::Error(io), Fault::Error(space), Fault::LastingError(read_only)].map(|it| (at, it)));
@@ -80,7 +96,7 @@ fn survives(method: &str, name: &str, start: &World, change: &dyn Fn(&World), ph
     }
     for &(at, fault) in &faults {
         let _context = Context(format!("{method}, {name}: {fault:?} at point {at}, {:?}", effects[at]));
-        let world = run(Some((at, fault)));
+        let world = run(at, fault);
         let end = End::of(&world);
         let report = world.get(Kind::SandboxNode, NODE);
         if end.phase == "Failed" {

@@ -31,15 +31,18 @@ fn an_agents_real_token_writes_to_its_own_node_only() {
         format!("create --dry-run=server --validate=false -f {}", file(&format!("{node}-{privileged}.json"), &pod))
     };
     cluster.apply(&objects::runtime_class("gvisor", "runsc"));
-    let status = r#"--subresource=status --type=merge -p {"status":{"phase":"Enabled"}} --dry-run=server"#;
+    let status = |node: &str| {
+        let report = file(&format!("{node}.json"), &cluster.get("sandboxnode", node));
+        format!("replace --raw /apis/sandbar.dev/v1alpha1/sandboxnodes/{node}/status --validate=false -f {report}")
+    };
 
     for allowed in
-        ["label node node1 example.com/own=1", &format!("patch sandboxnode node1 {status}"), &probe("node1", false)]
+        ["label node node1 example.com/own=1", &status("node1"), &probe("node1", false)]
     {
-        sandbar_tests::wait_until(allowed, || kubectl(allowed));
+        kubectl(allowed).unwrap();
     }
     for denied in [
-        &format!("patch sandboxnode node2 {status}"),
+        &status("node2"),
         "label node node2 example.com/own=1",
         "cordon node2",
         &format!(

@@ -13,7 +13,7 @@ fn a_payload_that_cannot_start_a_sandbox_reaches_one_node_which_rolls_back() {
     apply_gvisor_with(&cluster, &json!({"rollout": {"maxUnavailable": 3}}));
     nodes.iter().for_each(Node::join);
     let good = cluster.wait_for_pool("workers", 3)["status"]["configVersion"].take();
-    let sandbox = nodes[0].run_sandbox("tenant");
+    let sandboxes: Vec<_> = nodes.iter().map(|node| node.run_sandbox(node.name())).collect();
     let (reports, objects) = (cluster.record("sandboxnode"), cluster.record("node"));
 
     let script = "printf '#!/bin/sh\\necho this build is broken >&2; exit 1\\n' >containerd-shim-runsc-v1";
@@ -23,23 +23,24 @@ fn a_payload_that_cannot_start_a_sandbox_reaches_one_node_which_rolls_back() {
         (&pool["status"]["nodes"]["failedToEnable"], &pool["status"]["nodes"]["waitingToEnable"]),
         (&json!(1), &json!(2))
     );
-    let failed = nodes[0].wait_for("the old version to be proven again", |it| it.is("Available") && it.is("Degraded"));
+    let canary = pool.text("/status/attention/0/node");
+    let failed = cluster.node(canary).wait_for("the old version to be proven again", |it| it.is("Available") && it.is("Degraded"));
     assert_eq!((current_version(&failed), failed.text("/status/phase")), (good.as_str().unwrap(), "Failed"));
     let failure = &failed["status"]["lastFailure"];
     assert!(
         failure["reason"] == "ProbeFailed" && failure.text("/logTail").contains("this build is broken"),
         "{failure}"
     );
-    for other in ["node2", "node3"] {
+    for other in nodes.iter().map(Node::name).filter(|name| *name != canary) {
         assert_eq!(reports.history(other, "/spec/desired/configVersion"), [good.as_str().unwrap()]);
     }
     // It was closed with the taint, and the running sandbox never lost its label.
-    objects.wait_for("node1", "open", is_open);
-    let states = objects.states("node1");
+    objects.wait_for(canary, "open", is_open);
+    let states = objects.states(canary);
     assert!(
         states.iter().all(|it| it.label(READY_LABEL).is_some()) && states.iter().any(|it| it.has_taint(CLOSED_TAINT))
     );
-    sandbox.assert_undisturbed();
+    for_all(&sandboxes, |sandbox| sandbox.assert_undisturbed());
 
     cluster.apply(&objects::gvisor_extension("gvisor", &cluster.gvisor()));
     cluster.wait_for_pool("workers", 3);
