@@ -21,7 +21,7 @@ fn packages_are_layered_and_removed_around_drains_and_reboots() {
     };
     side_by_side(&[
         &|| kata_on_coreos(&host(0, &[("kata-containers", "3.26.0")])),
-        &|| setbacks(&host(1, &[("gvisor", "1.0")])),
+        &|| setbacks(&host(1, &[("gvisor", "1.0"), ("strace", "6.1")])),
         &|| manual_reboots(&host(2, &[("strace", "6.1")])),
     ]);
 }
@@ -98,9 +98,14 @@ fn setbacks(host: &Host) {
         assert_eq!(node.sandbox_node()["status"]["configVersion"]["current"], "none");
         node.assert_unchanged_since(&before);
     };
+    let offer = |package| solo.offer(package, &gvisor(&json!({"rpmOstree": {"packages": [package]}})));
 
-    solo.offer("1", &gvisor(&json!({"rpmOstree": {"packages": ["gvisor"]}})));
+    offer("misspelt");
     node.join();
+    assert_has(&solo.wait_until_failed("InstallFailed"), &["Packages not found: misspelt"]);
+    assert_as_before(&first_boot);
+
+    offer("gvisor");
     host.wait_until_held_by("Draining", &workload);
     // The API server answers the eviction of a pod with two budgets with an internal error.
     solo.cluster.apply(&budget("second", &format!("workload-{}", node.name())));
@@ -128,10 +133,11 @@ fn setbacks(host: &Host) {
     assert_eq!(boots(node), 2);
 
     os.lose_staged_deployments(false);
-    node.annotate("sandbar.dev/retry", Some("with room in /boot"));
-    solo.wait_until_serving("1");
-    solo.run_sandbox("after-setbacks", "runsc");
-    assert_eq!(boots(node), 3);
+    // That it has no shim shows only after the reboot, so going back takes another.
+    offer("strace");
+    solo.wait_until_failed("ShimNotFound");
+    assert_as_before(&boot_id(node));
+    assert_eq!(boots(node), 4);
 }
 
 /// The packages are files here, and someone else layers one of their own.
