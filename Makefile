@@ -12,7 +12,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 MAKEFLAGS += --no-print-directory
 .DEFAULT_GOAL := help
-.PHONY: help image pack push demo test lint setup test-build generate
+.PHONY: help image pack push demo test soak test-vm lint setup test-build generate
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,6 +45,12 @@ test: ## Install what is missing, then run the lints and all tests (needs root)
 	@$(LAB) setup & setup=$$!; $(MAKE) test-build; wait $$setup
 	@$(MAKE) lint
 	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(CARGO) test --locked --workspace --no-fail-fast
+
+soak: image ## Enable and disable 300 times, with random kills and reboots (needs root; not in CI)
+	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(CARGO) run --locked --package sandbar-tests --example soak
+
+test-vm: image ## Test on a virtual machine, with real power cuts (needs root; not in CI)
+	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) SANDBAR_PATIENCE=900 $(CARGO) run --locked --package sandbar-tests --example vm
 
 # Building the tests builds the binaries too, so the image needs no build of its own.
 test-build:

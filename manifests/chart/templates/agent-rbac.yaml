@@ -29,12 +29,6 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [get, list]
-  - apiGroups: [node.k8s.io]
-    resources: [runtimeclasses]
-    verbs: [get, list]
 ---
 {{ include "sandbar.binding" (dict "name" "sandbar-agent" "account" "agent" "root" .) }}
 ---

@@ -26,7 +26,9 @@ impl SimulatedCluster {
         let objects = objects.filter(|(node, orders)| orders["spec"]["nodeUID"] == node["metadata"]["uid"]);
         let text = |object: &Value, field| object["metadata"][field].as_str().expect("metadata").to_owned();
         let versions = objects.map(|(node, orders)| [node, orders].map(|it| text(it, "resourceVersion")));
-        if versions == cache.as_ref().map(|it| [&it.node.resource_version, &it.orders.resource_version].map(String::clone)) {
+        if versions
+            == cache.as_ref().map(|it| [&it.node.resource_version, &it.orders.resource_version].map(String::clone))
+        {
             return false;
         }
         *cache = objects.map(|(node, orders)| View {
@@ -74,7 +76,12 @@ impl Cluster for SimulatedCluster {
     fn pods(&self) -> Result<Vec<PodView>, ApiError> {
         let pod = |name: &str| {
             let (namespace, name) = name.split_once('/').expect("a namespace");
-            PodView { namespace: namespace.into(), name: name.into(), controller: Some("Job".into()), ..PodView::default() }
+            PodView {
+                namespace: namespace.into(),
+                name: name.into(),
+                controller: Some("Job".into()),
+                ..PodView::default()
+            }
         };
         Ok(self.machine.state().sandboxes.iter().map(|sandbox| pod(&sandbox.pod)).collect())
     }

@@ -24,7 +24,8 @@ pub struct Controller {
 impl Controller {
     pub fn start(store: &Store, now: Timestamp) -> Self {
         let cursors = Kind::ALL.map(|kind| (kind, store.writes())).into();
-        let mut this = Self { core: Core::default(), cursors, seen: BTreeMap::new(), in_flight: Vec::new(), wake_at: None };
+        let mut this =
+            Self { core: Core::default(), cursors, seen: BTreeMap::new(), in_flight: Vec::new(), wake_at: None };
         for kind in Kind::ALL {
             this.core.observe(Input::new(kind, Change::Listing), now);
             store.list(kind).for_each(|object| this.hear(kind, object, false, now));

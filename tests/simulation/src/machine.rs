@@ -70,7 +70,8 @@ impl Machine {
         let (format, cri) = if containerd.starts_with('1') { (2, "grpc.v1.cri") } else { (3, "cri.v1.runtime") };
         let imports = if format == 2 { "" } else { "imports = [\"/etc/containerd/conf.d/*.toml\"]\n" };
         let runc = format!("[plugins.\"io.containerd.{cri}\".containerd.runtimes.runc]");
-        machine.write(CONFIG, format!("version = {format}\n{imports}{runc}\nruntime_type = \"io.containerd.runc.v2\"\n"));
+        machine
+            .write(CONFIG, format!("version = {format}\n{imports}{runc}\nruntime_type = \"io.containerd.runc.v2\"\n"));
         for path in ["/usr/bin/systemd-sysext", "/usr/bin/rpm-ostree", "/var/lib/other", "/run/ostree-booted"] {
             machine.write(path, "");
         }

@@ -56,7 +56,13 @@ impl SimulatedNode {
         let agent = self.agent.get_or_insert_with(|| {
             self.cluster.catch_up();
             let (system, cluster) = (SimulatedSystem::new(&self.machine), self.cluster.clone());
-            Agent::new(self.machine.faulty_root(), Box::new(system), Box::new(cluster), Settings::default(), Metrics::default())
+            Agent::new(
+                self.machine.faulty_root(),
+                Box::new(system),
+                Box::new(cluster),
+                Settings::default(),
+                Metrics::default(),
+            )
         });
         match unless_killed(|| agent.pass()) {
             Ok(pass) => self.last = pass,
@@ -76,7 +82,8 @@ impl SimulatedNode {
     fn run_guard(&mut self) {
         assert!(self.machine.guard_is_armed(), "{} is lost: no runtime, no agent and no guard", self.cluster.name);
         let system = Box::new(SimulatedSystem::for_guard(&self.machine));
-        let mut guard = Agent::new(self.machine.root.clone(), system, Box::new(NoCluster), Settings::default(), Metrics::default());
+        let mut guard =
+            Agent::new(self.machine.root.clone(), system, Box::new(NoCluster), Settings::default(), Metrics::default());
         if let Ok(ended) = unless_killed(|| guard::watch(&mut guard)) {
             assert_eq!(ended, Ok(()));
             assert!(self.machine.served().is_some(), "the guard of {} left its runtime down", self.cluster.name);

@@ -30,7 +30,8 @@ impl Os {
         match command {
             ["systemd-sysext", "refresh"] => self.lay_over(machine, true),
             ["rpm-ostree", "status", "--json"] => {
-                let deployment = |packages, booted| json!({"booted": booted, "checksum": "base", "requested-packages": packages});
+                let deployment =
+                    |packages, booted| json!({"booted": booted, "checksum": "base", "requested-packages": packages});
                 let all = self.staged.iter().map(|it| deployment(it, false)).chain([deployment(&self.booted, true)]);
                 return Some(json!({"deployments": all.collect::<Vec<_>>(), "transaction": null}).to_string());
             }

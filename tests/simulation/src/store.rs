@@ -44,7 +44,8 @@ impl Store {
     }
 
     pub fn edit(&mut self, kind: Kind, name: &str, version: Option<&str>, edit: impl FnOnce(&mut Value)) -> bool {
-        let is_expected = |old: &&Arc<Value>| version.is_none_or(|version| old["metadata"]["resourceVersion"] == version);
+        let is_expected =
+            |old: &&Arc<Value>| version.is_none_or(|version| old["metadata"]["resourceVersion"] == version);
         let Some(old) = self.get(kind, name).filter(is_expected) else { return false };
         let mut new = Value::clone(old);
         edit(&mut new);

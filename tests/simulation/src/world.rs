@@ -54,7 +54,8 @@ impl World {
 
     /// A new machine, also where the name is an old one.
     pub fn add_node(&mut self, name: &str, containerd: &'static str) {
-        let (machine, ready) = (Machine::new(containerd, self.clock.clone()), json!([{"type": "Ready", "status": "True"}]));
+        let (machine, ready) =
+            (Machine::new(containerd, self.clock.clone()), json!([{"type": "Ready", "status": "True"}]));
         objects::offer_payloads(&machine);
         self.nodes.insert(name.to_owned(), SimulatedNode::new(name, machine, &self.store));
         let object = json!({"metadata": {"name": name}, "spec": {"nodeName": name}, "status": {"conditions": ready}});

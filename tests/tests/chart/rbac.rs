@@ -38,10 +38,8 @@ fn an_agent_reads_no_secret_and_writes_no_spec() {
         "sandbar-agent",
         &[
             "nodes: get list patch watch",
-            "poddisruptionbudgets: get list",
             "pods/eviction: create",
             "pods: get list",
-            "runtimeclasses: get list",
             "sandboxnodes/status: patch update",
             "sandboxnodes: get list watch",
         ],

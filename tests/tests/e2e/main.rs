@@ -2,6 +2,8 @@
 
 mod hosts;
 mod lab;
+mod migration;
+mod packaging;
 mod plugin;
 mod main_job;
 mod reliability;

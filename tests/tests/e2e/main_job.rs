@@ -144,7 +144,11 @@ fn bad_payloads_are_reported_and_change_nothing() {
         vec![
             (tar("link.tar", "ln -s ../../../../../../etc out; tar -cf $OUT out"), "ArchiveInvalid", "out"),
             (tar("huge.tar", "truncate -s 17G file; tar -Scf $OUT file"), "ArchiveTooLarge", "GiB"),
-            (cluster.publish_made_by("big.tar.zst", "head -c 80M /dev/zero >file; tar -c file | zstd -1 -qo $OUT"), "DiskFull", "free"),
+            (
+                cluster.publish_made_by("big.tar.zst", "head -c 80M /dev/zero >file; tar -c file | zstd -1 -qo $OUT"),
+                "DiskFull",
+                "free",
+            ),
         ],
     ];
     for_all(&Vec::from_iter(cluster.nodes().into_iter().zip(cases)), |(node, cases)| {

@@ -102,7 +102,10 @@ fn survives(method: &str, name: &str, start: &World, change: &dyn Fn(&World), ph
         if end.phase == "Failed" {
             assert!(is(&report, "Degraded") && !report["status"]["lastFailure"].is_null(), "{report}");
             // A node that failed to leave stays closed, as it is still to go.
-            end.assert_like(&End { phase: end.phase.clone(), open: old.open && phase != "Disabled", ..old.clone() }, false);
+            end.assert_like(
+                &End { phase: end.phase.clone(), open: old.open && phase != "Disabled", ..old.clone() },
+                false,
+            );
         } else {
             end.assert_like(&new, true);
         }
@@ -125,7 +128,8 @@ struct End {
 
 impl End {
     fn of(world: &World) -> Self {
-        let (node, report, object) = (&world.nodes[NODE], world.get(Kind::SandboxNode, NODE), world.get(Kind::Node, NODE));
+        let (node, report, object) =
+            (&world.nodes[NODE], world.get(Kind::SandboxNode, NODE), world.get(Kind::Node, NODE));
         let mut files = node.machine.snapshot();
         // It holds times and grants.
         files.entry("/var/lib/sandbar/state.json".into()).and_modify(String::clear);
@@ -145,7 +149,8 @@ impl End {
         let facts = |end: &Self| json!([end.phase, end.version, end.open, end.node, end.served]);
         assert_eq!(facts(self), facts(expected));
         let may_stay = |path: &str| {
-            path == "/var/lib/sandbar" || ["state.json", "payloads"].iter().any(|it| path.starts_with(&format!("/var/lib/sandbar/{it}")))
+            path == "/var/lib/sandbar"
+                || ["state.json", "payloads"].iter().any(|it| path.starts_with(&format!("/var/lib/sandbar/{it}")))
         };
         let differs = |path: &&String| match (self.files.get(*path), expected.files.get(*path)) {
             (Some(_), None) => exactly || !may_stay(path),

@@ -45,7 +45,8 @@ impl Run {
             world.add_node(name, random.choice(["1.7.27", "2.1.4"]).unwrap());
             world.select(name, random.bool());
         }
-        let rollout = json!({"maxUnavailable": budget, "canary": random.u8(0..=2), "soak": random.choice(["0s", "20s"])});
+        let rollout =
+            json!({"maxUnavailable": budget, "canary": random.u8(0..=2), "soak": random.choice(["0s", "20s"])});
         let disruption = json!({"runningSandboxes": random.choice(["Wait", "Evict"])});
         world.store().create(Kind::Pool, objects::pool(&rollout, &disruption));
         world.set_extension(extension(method, "one"));
@@ -88,7 +89,9 @@ impl Run {
         match (random.u8(0..20), world.nodes.get_mut(name)) {
             (_, None) => world.add_node(name, "2.1.4"),
             (0..7, _) => world.select(name, random.u8(0..3) > 0),
-            (7..9, _) => world.set_extension(extension(self.method, random.choice(["one", "two", "two", "broken"]).unwrap())),
+            (7..9, _) => {
+                world.set_extension(extension(self.method, random.choice(["one", "two", "two", "broken"]).unwrap()))
+            }
             (9, _) => edit_pool(world, &json!({"spec": {"rollout": {"paused": random.u8(0..3) == 0}}})),
             (10 | 11, _) => retry(world, &random.u32(..).to_string()),
             (12, _) => world.delete_node(name),
@@ -98,7 +101,9 @@ impl Run {
             }
             (16, Some(node)) => node.machine.plan_fault(random.usize(..30), Fault::Error(5)),
             // Only on an untouched host: no rollback could save one that stopped taking its old config.
-            (17, Some(node)) if !node.machine.snapshot().contains_key("/var/lib/sandbar") => node.machine.become_allergic(),
+            (17, Some(node)) if !node.machine.snapshot().contains_key("/var/lib/sandbar") => {
+                node.machine.become_allergic()
+            }
             (_, Some(node)) => {
                 node.machine.set_sandboxes(if node.is_open() && random.bool() { &["default/tenant"] } else { &[] });
             }
@@ -165,10 +170,13 @@ fn assert_honest(world: &World, write: &Write) {
     store.patch(Kind::Pool, NAME, &json!({"status": patch["status"]}));
     let pool = store.get(Kind::Pool, NAME).unwrap();
 
-    let nodes = seen.iter().filter(|((kind, _), node)| *kind == Kind::Node && node["metadata"]["labels"]["sandbox"] == "true");
-    let selected: Vec<_> = nodes.map(|((_, name), node)| (seen.get(&(Kind::SandboxNode, name.clone())), node)).collect();
+    let nodes =
+        seen.iter().filter(|((kind, _), node)| *kind == Kind::Node && node["metadata"]["labels"]["sandbox"] == "true");
+    let selected: Vec<_> =
+        nodes.map(|((_, name), node)| (seen.get(&(Kind::SandboxNode, name.clone())), node)).collect();
     let count = |state: &str| pool["status"]["nodes"][state].as_u64().unwrap();
-    let states = ["enabled", "enabling", "waitingToEnable", "failedToEnable", "ineligible", "held", "conflicted", "unknown"];
+    let states =
+        ["enabled", "enabling", "waitingToEnable", "failedToEnable", "ineligible", "held", "conflicted", "unknown"];
     assert_eq!([count("selected"), states.map(count).iter().sum()], [selected.len() as u64; 2], "{pool:#}");
 
     for (report, node) in selected.into_iter().filter(|_| is(pool, "Ready")) {

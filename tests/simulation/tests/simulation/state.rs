@@ -14,7 +14,8 @@ const FORMAT_1: &str = include_str!("state-1.json");
 
 #[test]
 fn format_1_is_read_whole() {
-    let written: Value = serde_json::from_slice(&Record::parse(FORMAT_1.as_bytes()).unwrap().to_bytes().unwrap()).unwrap();
+    let written: Value =
+        serde_json::from_slice(&Record::parse(FORMAT_1.as_bytes()).unwrap().to_bytes().unwrap()).unwrap();
     assert_eq!(written, serde_json::from_str::<Value>(FORMAT_1).unwrap());
     let resaved = format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n"));
     assert_eq!(Record::parse(resaved.as_bytes()), Record::parse(FORMAT_1.as_bytes()));
@@ -45,7 +46,8 @@ fn damage_gives_a_record_that_round_trips_or_an_error_that_quotes_nothing() {
 
 #[test]
 fn an_unreadable_state_stops_even_a_disable_until_it_is_moved_away() {
-    for content in ["", "{\"formatVersion\": 2, \"state\": {}}", "{\"formatVersion\": 1, \"state\": {\"current\": 7}}"] {
+    for content in ["", "{\"formatVersion\": 2, \"state\": {}}", "{\"formatVersion\": 1, \"state\": {\"current\": 7}}"]
+    {
         let mut world = World::default();
         world.add_node("node", "1.7.27");
         let untouched = world.nodes["node"].machine.snapshot();
@@ -66,6 +68,10 @@ fn an_unreadable_state_stops_even_a_disable_until_it_is_moved_away() {
         world.nodes.get_mut("node").unwrap().wake();
         world.settle(Duration::from_mins(5), |_| ());
         assert!(machine.load_config().is_some_and(|it| it.len() == 1) && !world.nodes["node"].is_open());
-        assert!(machine.snapshot().iter().all(|(path, _)| untouched.contains_key(path)), "{:?}", machine.snapshot().keys());
+        assert!(
+            machine.snapshot().iter().all(|(path, _)| untouched.contains_key(path)),
+            "{:?}",
+            machine.snapshot().keys()
+        );
     }
 }

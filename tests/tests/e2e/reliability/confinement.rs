@@ -36,9 +36,7 @@ fn an_agents_real_token_writes_to_its_own_node_only() {
         format!("replace --raw /apis/sandbar.dev/v1alpha1/sandboxnodes/{node}/status --validate=false -f {report}")
     };
 
-    for allowed in
-        ["label node node1 example.com/own=1", &status("node1"), &probe("node1", false)]
-    {
+    for allowed in ["label node node1 example.com/own=1", &status("node1"), &probe("node1", false)] {
         kubectl(allowed).unwrap();
     }
     for denied in [

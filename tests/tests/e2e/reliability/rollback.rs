@@ -24,7 +24,9 @@ fn a_payload_that_cannot_start_a_sandbox_reaches_one_node_which_rolls_back() {
         (&json!(1), &json!(2))
     );
     let canary = pool.text("/status/attention/0/node");
-    let failed = cluster.node(canary).wait_for("the old version to be proven again", |it| it.is("Available") && it.is("Degraded"));
+    let failed = cluster
+        .node(canary)
+        .wait_for("the old version to be proven again", |it| it.is("Available") && it.is("Degraded"));
     assert_eq!((current_version(&failed), failed.text("/status/phase")), (good.as_str().unwrap(), "Failed"));
     let failure = &failed["status"]["lastFailure"];
     assert!(
