@@ -113,8 +113,7 @@ impl Agent {
             let message = format!("step {} keeps being undone ({})", action.step.name(), action.cause);
             Err(Problem::new(reason::DRIFT_FIGHT, message))
         } else {
-            Workbench { host, settings, cluster, store, seen: &seen, exposure: &exposure, spec, generation }
-                .take(action)
+            Workbench { host, settings, cluster, store, seen: &seen, spec, generation }.take(action)
         };
         self.account(action, result, began);
         Pass::Again

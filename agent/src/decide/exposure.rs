@@ -44,10 +44,12 @@ pub(super) fn decide(situation: &Situation, decision: &Decision, next_is_staged:
         node.labels.contains_key(&keys::ready_label(handler))
             && if wanted.contains(handler) { in_use || passing || starting } else { coming && starting }
     };
-    let earned = |handler: &String| wanted.contains(handler) && (proven.contains(handler) || probing.contains(handler));
+    // Even a handler that is about to go is probed, or an unproven version would become the last good state.
+    let open = &wanted & &proven;
+    let earned = |handler: &String| open.contains(handler) || probing.contains(handler);
     let labelled: BTreeSet<String> = concerned.iter().filter(|it| earned(it) || stays(it)).cloned().collect();
 
-    let in_doubt = !labelled.is_subset(&proven) && (!starting || !probing.is_empty());
+    let in_doubt = !labelled.is_subset(&open) && (!starting || !probing.is_empty());
     let at_desired = seen.desired.as_ref().is_some_and(|desired| desired.version() == seen.good.version());
     Exposure {
         closed: in_doubt || (changing && !labelled.is_empty() && !starting),

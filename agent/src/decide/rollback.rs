@@ -63,9 +63,10 @@ fn steps(situation: &Situation, Change { progress, .. }: &Change) -> Vec<Step> {
     let restart_failed = situation.memory.setback(&Action::new(Step::RestartRuntime, good, "")).is_some();
     if good.os.awaits_reboot() && restored {
         // A power cut may lose the first reboot's deployment, so there is a second, and no third.
-        let may_reboot = progress.reboot.as_ref().is_none_or(|last| {
-            !last.for_rollback || (last.earlier == 0 && last.from_boot_id != seen.facts.boot_id)
-        });
+        let may_reboot = progress
+            .reboot
+            .as_ref()
+            .is_none_or(|last| !last.for_rollback || (last.earlier == 0 && last.from_boot_id != seen.facts.boot_id));
         // The node is still drained from our own reboot, or has nothing left to lose.
         if may_reboot && (progress.reboot.is_some() || (down && restart_failed)) {
             steps.push(Step::Reboot);

@@ -10,7 +10,7 @@ use sandbar_api::reasons::node as reason;
 use sandbar_runtime_config::Runtime;
 
 use crate::cluster::Cluster;
-use crate::decide::{Action, Exposure, Step};
+use crate::decide::{Action, Step};
 use crate::host::{Host, journal};
 use crate::install::{self, modules};
 use crate::observe::{Seen, Survey, link_to};
@@ -27,7 +27,6 @@ pub struct Workbench<'a> {
     pub cluster: &'a dyn Cluster,
     pub store: &'a mut Store,
     pub seen: &'a Seen,
-    pub exposure: &'a Exposure,
     pub spec: Option<&'a SandboxNodeSpec>,
     pub generation: i64,
 }

@@ -28,7 +28,6 @@ impl Workbench<'_> {
         let pending = |why: &str| Ok(HandlerStatus { message: Some(text::message(why)), ..listed.clone() });
         let class = match self.spec.and_then(|spec| spec.runtime_classes.get(name)) {
             _ if *verify == Verification::Handler => return Ok(listed),
-            _ if !self.exposure.labelled.contains(name) => return pending("not probed, as the handler is to go"),
             None => return pending("no RuntimeClass names this handler"),
             Some(class) => class,
         };

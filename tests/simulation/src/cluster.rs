@@ -60,7 +60,11 @@ impl Cluster for SimulatedCluster {
 
     fn write_status(&self, orders: &Orders, status: &SandboxNodeStatus) -> Result<(), ApiError> {
         let claims = conditions::is_true(&status.conditions, conditions::AVAILABLE) && self.machine.served().is_some();
-        assert!(!claims || self.machine.can_run("runsc"), "{} calls itself Available and is not", self.name);
+        assert!(
+            !claims || self.machine.can_run("runsc"),
+            "{} calls itself Available and is not: {status:?}",
+            self.name
+        );
         self.write(Kind::SandboxNode, &orders.resource_version, |object| object["status"] = json!(status))
     }
 

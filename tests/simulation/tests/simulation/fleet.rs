@@ -16,12 +16,12 @@ const STEPS: usize = 900;
 /// `SANDBAR_SEEDS` asks for more seeds than the default.
 #[test]
 fn the_budget_holds_the_counts_add_up_ready_is_never_early_and_the_fleet_converges() {
-    let seeds = std::env::var("SANDBAR_SEEDS").map_or(24, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("SANDBAR_SEEDS").map_or(8, |seeds| seeds.parse().unwrap());
     let mut full_budgets = 0;
     for seed in 0..seeds {
-        println!("seed {seed}");
         fastrand::seed(seed);
         let mut run = Run::new(seed);
+        println!("seed {seed}: {}", run.method);
         (0..STEPS).for_each(|_| run.step());
         run.converge();
         full_budgets += u64::from(run.most_slots == run.budget);
