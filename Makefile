@@ -12,7 +12,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 MAKEFLAGS += --no-print-directory
 .DEFAULT_GOAL := help
-.PHONY: help image pack push demo test soak test-vm lint setup test-build generate
+.PHONY: help image pack push demo test soak test-vm bench lint setup test-build generate
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -57,6 +57,13 @@ test-build:
 	$(CARGO) build --locked --workspace --bins --tests
 	@$(LAB) setup api
 	@$(MAKE) pack PROFILE=dev
+
+bench: ## Measure one node and a fleet (needs root; PARTS=node, fleet or a fleet's size picks some)
+	@$(LAB) check
+	@$(LAB) setup nodes
+	$(CARGO) build --locked --workspace --profile $(PROFILE) $(BINARIES:%=--bin %) --bin sandbar-bench
+	@$(MAKE) pack
+	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(BUILT)/sandbar-bench $(PARTS)
 
 lint: ## Run rustfmt, shellcheck, actionlint, helm lint and Clippy
 	@$(LAB) setup tools

@@ -1,0 +1,158 @@
+//! A process full of agents.
+//!
+//! Each line of input is a node's name and its token, which starts an agent, or is empty, which asks for a [`Census`].
+//! The process ends with its input.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::BoxFuture;
+use http::{HeaderValue, Request, Response};
+use kube::client::Body;
+use kube::{Client, Config};
+use sandbar_agent::cluster::{
+    ApiCluster, ApiError, Cluster, News, NodeView, Orders, PodView, Probe, ProbeSettings, View,
+};
+use sandbar_agent::daemon::{self, Alarm};
+use sandbar_agent::{Agent, Metrics, Settings};
+use sandbar_api::SandboxNodeStatus;
+use sandbar_service::{LogFormat, ServiceArgs, Shutdown};
+use sandbar_simulation::{Clock, Machine, SimulatedSystem, objects};
+use serde::{Deserialize, Serialize};
+
+pub const ARGUMENT: &str = "--worker";
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Census {
+    /// Agents whose two watches are up.
+    pub connected: u32,
+    /// Agents that have written a status.
+    pub reported: u32,
+    /// Writes and restarts on all hosts so far.
+    pub effects: usize,
+}
+
+pub fn serve() -> Result<()> {
+    let logs = ServiceArgs {
+        log_format: LogFormat::Text,
+        log_level: tracing::Level::WARN,
+        metrics_address: ([0; 4], 0).into(),
+    };
+    logs.start_logs();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let mut config = runtime.block_on(Config::infer())?;
+    let _entered = runtime.enter();
+    (config.auth_info, config.default_retry) = (kube::config::AuthInfo::default(), false);
+    let (connections, shutdown) = (Client::try_from(config)?, Shutdown::default());
+
+    let (mut hosts, mut threads) = (Vec::new(), Vec::new());
+    for line in std::io::stdin().lines() {
+        if let Some((name, token)) = line?.split_once(' ') {
+            let account = Account { connections: connections.clone(), bearer: format!("Bearer {token}").parse()? };
+            let (host, thread) = start(name, Client::new(account, "default"), &shutdown)?;
+            hosts.push(host);
+            threads.push(thread);
+        } else {
+            println!("{}", serde_json::to_string(&census(&hosts))?);
+        }
+    }
+    // A host's files go with the last that holds it.
+    shutdown.request();
+    let crashed = threads.into_iter().filter_map(|thread| thread.join().err()).count();
+    anyhow::ensure!(crashed == 0, "{crashed} agents crashed");
+    Ok(())
+}
+
+fn start(name: &str, client: Client, shutdown: &Shutdown) -> Result<(Host, JoinHandle<()>)> {
+    let machine = Arc::new(Machine::new("2.1.4", Clock::default()));
+    objects::offer_payloads(&machine);
+    let (settings, alarm, shutdown) = (Settings::default(), Alarm::default(), shutdown.clone());
+    let namespace = settings.probe_namespace.clone();
+    let probes = ProbeSettings { namespace, image: String::new(), pull_secrets: Vec::new(), timeout: Duration::ZERO };
+    let host = Host { api: ApiCluster::start(client, name, probes, &alarm, shutdown.clone()), machine };
+    let (root, system) = (host.machine.faulty_root(), Box::new(SimulatedSystem::new(&host.machine)));
+    let mut agent = Agent::new(root, system, Box::new(host.clone()), settings, Metrics::default());
+    let thread = std::thread::Builder::new().spawn(move || daemon::work(&mut agent, &alarm, &shutdown, Agent::pass))?;
+    Ok((host, thread))
+}
+
+fn census(hosts: &[Host]) -> Census {
+    let mut census = Census::default();
+    for Host { api, machine } in hosts {
+        census.connected += u32::from(api.is_connected());
+        census.reported += u32::from(api.view().is_some_and(|view| view.orders.status.phase.is_some()));
+        census.effects += machine.effects().len();
+    }
+    census
+}
+
+/// One agent's token on the process's connections. Each watch still takes one to itself, but idle ones are shared:
+/// with those of 5,000 agents, the API server could pass its limit of open files.
+struct Account {
+    connections: Client,
+    bearer: HeaderValue,
+}
+
+impl tonic::codegen::Service<Request<Body>> for Account {
+    type Response = Response<Body>;
+    type Error = kube::Error;
+    type Future = BoxFuture<'static, kube::Result<Response<Body>>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<kube::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
+        request.headers_mut().insert(http::header::AUTHORIZATION, self.bearer.clone());
+        let connections = self.connections.clone();
+        Box::pin(async move { connections.send(request).await })
+    }
+}
+
+/// The real API server, but for probes: no kubelet would run their pods.
+#[derive(Clone)]
+struct Host {
+    api: ApiCluster,
+    machine: Arc<Machine>,
+}
+
+impl Cluster for Host {
+    fn view(&self) -> Option<View> {
+        self.api.view()
+    }
+
+    fn write_status(&self, orders: &Orders, status: &SandboxNodeStatus) -> Result<(), ApiError> {
+        self.api.write_status(orders, status)
+    }
+
+    fn edit_node(&self, old: &NodeView, new: &NodeView) -> Result<(), ApiError> {
+        self.api.edit_node(old, new)
+    }
+
+    fn publish(&self, orders: &Orders, news: News) {
+        self.api.publish(orders, news);
+    }
+
+    fn pods(&self) -> Result<Vec<PodView>, ApiError> {
+        self.api.pods()
+    }
+
+    fn evict(&self, pod: &PodView) -> Result<(), ApiError> {
+        self.api.evict(pod)
+    }
+
+    fn is_only_node(&self) -> Result<bool, ApiError> {
+        self.api.is_only_node()
+    }
+
+    fn probe(&self, _: &str) -> Probe {
+        if self.machine.can_run("runsc") { Probe::Sandboxed(None) } else { Probe::Failed("the shim is broken".into()) }
+    }
+
+    fn interrupts(&self, generation: i64) -> bool {
+        self.api.interrupts(generation)
+    }
+}
