@@ -7,12 +7,14 @@ LAB := tests/lab/lab
 BINARIES := sandbar-agent sandbar-controller
 BUILT = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 SCRIPTS = $(shell grep -rlIE '^\#(!.*\b(ba)?sh$$| shellcheck shell=)' .ci agent controller manifests tests)
+TEST = $(CARGO) test --locked --workspace --no-fail-fast
+BESIDE = $(dir $(ARCHIVE))lint-and-simulation.log
 
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 MAKEFLAGS += --no-print-directory
 .DEFAULT_GOAL := help
-.PHONY: help image pack push demo test soak test-vm bench lint setup test-build generate
+.PHONY: help image pack push demo test soak test-vm bench lint setup test-build test-labs test-simulation generate
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,8 +45,16 @@ demo: ## Show sandbar at work on a local three-node cluster (needs root; KEEP=1 
 test: ## Install what is missing, then run the lints and all tests (needs root)
 	@$(LAB) check
 	@$(LAB) setup & setup=$$!; $(MAKE) test-build; wait $$setup
-	@$(MAKE) lint
-	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(CARGO) test --locked --workspace --no-fail-fast
+	@# Labs spend much of their time waiting, so what only computes runs beside them, and prints afterwards.
+	@nice $(MAKE) --keep-going lint test-simulation &>$(BESIDE) & beside=$$!; \
+	status=0; $(MAKE) test-labs || status=1; wait $$beside || status=1; cat $(BESIDE); exit $$status
+
+test-labs:
+	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(TEST) --lib --bins --test '[!s]*'
+
+test-simulation:
+	$(TEST) --test 's*'
+	$(TEST) --doc
 
 soak: image ## Enable and disable 300 times, with random kills and reboots (needs root; not in CI)
 	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(CARGO) run --locked --package sandbar-tests --example soak

@@ -170,7 +170,7 @@ fn commands(fleet: &Fleet, standing: &Standing, namespace: &str) -> Vec<String> 
     let (cause, pool) = (standing.reason.as_str(), fleet.pools.get(pool_name));
     let mut commands = match cause {
         _ if *state == State::Held => vec![format!("kubectl sandbar release {node}")],
-        "NodeNotReady" => vec![format!("kubectl describe node {node}")],
+        sandbar_api::reasons::pool::NODE_NOT_READY => vec![format!("kubectl describe node {node}")],
         _ if *state == State::Unknown => {
             vec![format!("kubectl -n {namespace} describe pods --field-selector spec.nodeName={node}")]
         }

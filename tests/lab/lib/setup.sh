@@ -99,7 +99,7 @@ setup_prerequisites() {
 }
 
 setup_host_tools() {
-  install_packages shellcheck:shellcheck mksquashfs:squashfs-tools mkfs.erofs:erofs-utils lua5.1:lua5.1
+  install_packages shellcheck:shellcheck mksquashfs:squashfs-tools mkfs.erofs:erofs-utils lua5.1:lua5.1 script:bsdutils
 }
 
 # --- Debian's packages, unpacked into the cache and never installed on this machine

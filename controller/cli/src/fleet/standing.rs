@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
 use sandbar_api::conditions::{self, AVAILABLE, Condition, DEGRADED, EXTENSIONS_READY, METADATA_APPLIED, PROGRESSING};
 use sandbar_api::keys::HOLD_ANNOTATION;
+use sandbar_api::reasons::pool as reason;
 use sandbar_api::text::some_of;
 use sandbar_api::{NO_VERSION, NextState, Phase, SandboxNode, SandboxNodeStatus, SandboxPool};
 use serde::Serialize;
@@ -128,7 +129,12 @@ impl Fleet {
             all.push(standing(owner, node, report, judge(owner, node, report, has_agent, now)));
             for rival in self.pools.values().filter(|it| it.metadata.name != owner.metadata.name && selects(it, node)) {
                 let message = format!("The node belongs to the pool {}.", owner.name_any());
-                all.push(standing(rival, node, report, Verdict::new(State::Conflicted, "NodeConflict", message)));
+                all.push(standing(
+                    rival,
+                    node,
+                    report,
+                    Verdict::new(State::Conflicted, reason::NODE_CONFLICT, message),
+                ));
             }
         }
         all.sort_by(|a, b| (a.state, &a.reason, &a.node).cmp(&(b.state, &b.reason, &b.node)));
@@ -181,7 +187,7 @@ fn judge(
     now: Timestamp,
 ) -> Verdict {
     if let Some(why) = node.annotations().get(HOLD_ANNOTATION) {
-        return Verdict::new(State::Held, "Held", if why == "true" { "" } else { why });
+        return Verdict::new(State::Held, reason::HELD, if why == "true" { "" } else { why });
     }
     let reported = report.and_then(|report| Some((report, report.status.as_ref().filter(|it| it.phase.is_some())?)));
     // A granted node may be away for its reboot.
@@ -192,13 +198,13 @@ fn judge(
     let ready = node_conditions.find(|condition| condition.type_ == "Ready");
     if ready.is_none_or(|ready| ready.status != "True") {
         let since = ready.and_then(|ready| Some(ready.last_transition_time.as_ref()?.0));
-        return Verdict::new(State::Unknown, "NodeNotReady", "The Node is not Ready.").since(since);
+        return Verdict::new(State::Unknown, reason::NODE_NOT_READY, "The Node is not Ready.").since(since);
     }
     let mut attention = pool.status.iter().flat_map(|status| &status.attention);
     match (has_agent, attention.find(|it| it.node == node.name_any() && it.state == State::Unknown.name()), reported) {
-        (Some(false), ..) => Verdict::new(State::Unknown, "AgentNotRunning", "No agent is ready on the node."),
+        (Some(false), ..) => Verdict::new(State::Unknown, reason::AGENT_NOT_RUNNING, "No agent is ready on the node."),
         (None, Some(entry), _) => Verdict::new(State::Unknown, &entry.reason, &entry.message),
-        (_, _, None) => Verdict::new(State::Unknown, "NoReport", "The node's agent has not reported yet."),
+        (_, _, None) => Verdict::new(State::Unknown, reason::NO_REPORT, "The node's agent has not reported yet."),
         (_, _, Some((report, status))) => trouble(status).unwrap_or_else(|| at_rest(pool, node, report, status)),
     }
 }
@@ -221,12 +227,12 @@ fn under_way(pool: &SandboxPool, report: &SandboxNode, status: &SandboxNodeStatu
     }
     let mut verdict = match holding(status, PROGRESSING, "True").filter(|_| is_answered) {
         Some(step) => Verdict::of(State::Enabling, step),
-        None => Verdict::new(State::Enabling, "Granted", "The agent has yet to answer its grant."),
+        None => Verdict::new(State::Enabling, reason::GRANTED, "The agent has yet to answer its grant."),
     };
     let deadline = pool.spec.rollout.node_deadline;
     if Duration::try_from(now.duration_since(grant.at.0)).is_ok_and(|taken| taken > Duration::from(deadline)) {
         let message = format!("Not finished within {deadline}. {}: {}", verdict.reason, verdict.message);
-        verdict = Verdict::new(State::FailedToEnable, "DeadlineExceeded", message);
+        verdict = Verdict::new(State::FailedToEnable, reason::NODE_DEADLINE_EXCEEDED, message);
     }
     Some(verdict.since(grant.at.0))
 }
@@ -274,8 +280,10 @@ fn at_rest(pool: &SandboxPool, node: &Node, report: &SandboxNode, status: &Sandb
     let down = holding(status, AVAILABLE, "False").filter(|_| has_it);
     match progressing.or(down).or(of_pool.filter(|it| it.status == "False")) {
         Some(cause) => Verdict::of(waiting, cause),
-        None if report.spec.next.is_some() => Verdict::new(waiting, "Queued", "The agent has yet to answer."),
-        None => Verdict::new(waiting, "Pending", "The controller has yet to act."),
+        None if report.spec.next.is_some() => {
+            Verdict::new(waiting, reason::WAITING_FOR_REPORT, "The agent has yet to answer.")
+        }
+        None => Verdict::new(waiting, reason::ROLLING_OUT, "The controller has yet to act."),
     }
 }
 
@@ -294,7 +302,7 @@ mod tests {
         fleet.nodes.get_mut("busy").unwrap().status = None;
         assert_eq!(of(&fleet, "busy", sample::now()), (State::Enabling, "RestartingRuntime".into()));
         let late = sample::now() + Duration::from_mins(15);
-        assert_eq!(of(&fleet, "busy", late), (State::FailedToEnable, "DeadlineExceeded".into()));
+        assert_eq!(of(&fleet, "busy", late), (State::FailedToEnable, "NodeDeadlineExceeded".into()));
     }
 
     #[test]
