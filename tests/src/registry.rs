@@ -15,7 +15,7 @@ impl Cluster {
         run(&mut self.lab(&["registry", "--private"]))
     }
 
-    /// Makes the ConfigMap `registry-ca` and the Secret `registry` in sandbar's namespace, and returns the values
+    /// Makes the config map `registry-ca` and the secret `registry` in sandbar's namespace, and returns the values
     /// for [`Cluster::install_chart`] that use them. Call it again with another password to change the Secret.
     pub fn registry_values(&self, password: &str) -> Value {
         let authority = std::fs::read_to_string(self.directory().join("pki/ca.crt")).expect("the lab's CA");

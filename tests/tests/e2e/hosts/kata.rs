@@ -30,8 +30,8 @@ fn kata(method: &str, sources: &[&Payload], handlers: &Value) -> Value {
 /// The shim's flavor and version, and the hypervisor, that a pod was started with.
 fn started_with(node: &Node, pod: &str) -> String {
     let settings = node.kata_settings(pod);
-    let hypervisor = settings.keys().find_map(|key| key.strip_prefix("hypervisor.")?.strip_suffix(".kernel")).unwrap();
-    format!("{} {} {hypervisor}", settings["shim.flavor"], settings["shim.version"])
+    let hypervisor = settings.keys().find_map(|key| key.strip_prefix("hypervisor.")?.strip_suffix(".kernel"));
+    format!("{} {} {}", settings["shim.flavor"], settings["shim.version"], hypervisor.unwrap_or("none"))
 }
 
 fn from_three_to_four(solo: &Solo, three: &Payload, four: &Payload) {
@@ -106,7 +106,7 @@ fn as_a_system_extension(solo: &Solo, three: &Payload) {
     let Solo { cluster, node } = solo;
     node.pretend_kvm();
     let before = node.snapshot();
-    let release = cluster.directory().join("files").join(three.url.rsplit('/').next().unwrap());
+    let release = cluster.directory().join("files").join(three.url.rsplit('/').next().unwrap_or_default());
     let script = format!("tar -xf '{}'; ln -s /opt/kata/bin/containerd-shim-kata-v2 usr/bin/", release.display());
     let image = cluster.publish_sysext("kata-containers", SysextForm::Squashfs, &script);
 

@@ -8,9 +8,9 @@ use super::{Solo, assert_ends_clean, assert_has, gvisor, side_by_side};
 fn system_extensions_preinstalled_files_and_custom_shims_run_sandboxes() {
     let cluster = Cluster::shared();
     let solo = |name| Solo::new(&cluster, &cluster.node(name));
-    side_by_side(&[&|| preinstalled_then_custom(&solo("node1")), &|| sysext_beside_another(&solo("node2")), &|| {
-        sysext_upgraded_and_rebooted(&solo("node3"))
-    }]);
+    let (first, second, third) = (solo("node1"), solo("node2"), solo("node3"));
+    let upgrade = || sysext_upgraded_and_rebooted(&third);
+    side_by_side(&[&|| preinstalled_then_custom(&first), &|| sysext_beside_another(&second), &upgrade]);
 }
 
 fn sysext(payload: &Payload) -> Value {
@@ -21,21 +21,24 @@ fn sysext_upgraded_and_rebooted(solo: &Solo) {
     let Solo { cluster, node } = solo;
     let before = node.snapshot();
     let release = |name, form| {
-        sysext(&cluster.publish_sysext(name, form, &format!("cp \"$GVISOR\"/* usr/bin/; touch usr/bin/{name}")))
+        sysext(&cluster.publish_sysext("gvisor", form, &format!("cp \"$GVISOR\"/* usr/bin/; touch usr/bin/{name}")))
     };
     solo.enable("tree", &release("tree", SysextForm::Tree));
     let (old, starts) = (solo.run_sandbox("from-tree", "runsc"), node.containerd_starts());
 
-    solo.enable("image", &release("image", SysextForm::Squashfs));
+    let image = release("image", SysextForm::Squashfs);
+    solo.enable("image", &image);
     assert!(node.exists("/usr/bin/image") && !node.exists("/usr/bin/tree"));
     assert_eq!(node.containerd_starts(), starts);
     old.assert_undisturbed();
     old.delete();
 
-    // systemd renews this stamp at any boot that finds a newer /usr.
-    let stamp = node.read("/etc/.updated");
+    solo.offer("alien", &sysext(&cluster.publish_sysext("gvisor", SysextForm::Tree, "echo ID=another >$MARKER")));
+    assert_has(&solo.wait_until_failed("InstallFailed"), &["left gvisor out", "ID=_any"]);
+    assert!(node.exists("/usr/bin/image"));
+    solo.enable("image", &image);
+
     node.reboot();
-    node.write("/etc/.updated", stamp);
     assert!(node.exists("/usr/bin/image"));
     solo.run_sandbox("from-image", "runsc").delete();
 
@@ -57,14 +60,14 @@ fn sysext_beside_another(solo: &Solo) {
     };
 
     let cut_short = "head -c 64k /dev/urandom >file; mksquashfs file whole -quiet; head -c 4k whole >\"$OUT\"";
-    let for_another_os = cluster.publish_sysext("alien", SysextForm::Tree, "echo ID=another >$MARKER");
     solo.offer("damaged", &sysext(&cluster.publish_made_by("damaged.raw", cut_short)));
     node.join();
     assert_has(&solo.wait_until_failed("ArchiveInvalid"), &["does not mount"]);
     assert_only_theirs();
 
-    solo.offer("alien", &sysext(&for_another_os));
-    assert_has(&solo.wait_until_failed("InstallFailed"), &["alien", "ID=_any"]);
+    // systemd fails the whole refresh over a hierarchy that is no directory.
+    solo.offer("unmergeable", &sysext(&cluster.publish_sysext("unmergeable", SysextForm::Tree, "touch opt")));
+    assert_has(&solo.wait_until_failed("InstallFailed"), &["systemd-sysext refresh"]);
     assert_only_theirs();
     assert_eq!(node.containerd_starts(), starts);
 

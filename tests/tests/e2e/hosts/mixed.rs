@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use sandbar_tests::{Cluster, GVISOR_KERNEL, Node, Object, REGISTRY_PASSWORD, json, objects};
+use sandbar_tests::{Cluster, GVISOR_KERNEL, Node, Object, REGISTRY_PASSWORD, json, objects, wait_until};
 
 use super::{assert_ends_clean, assert_has};
 
@@ -27,8 +27,6 @@ fn a_private_image_reaches_containerd_k3s_and_crio_in_one_pool() {
     let first_before = first.snapshot();
     a_wrong_password_is_reported_and_not_shown(&cluster, &first);
     cluster.registry_values(REGISTRY_PASSWORD);
-    // A change to a pod makes the kubelet refresh its Secrets at once.
-    cluster.patch("pod", &first.agent().full_name(), &json!({"metadata": {"annotations": {"secret": "changed"}}}));
 
     let template = format!("{K3S_DIR}/config-v3.toml.tmpl");
     let others = [
@@ -36,6 +34,12 @@ fn a_private_image_reaches_containerd_k3s_and_crio_in_one_pool() {
         (cluster.add_k3s_node_without_imports(&[(&template, K3S_TEMPLATE)]), "k3s-agent", template.clone()),
         (cluster.add_crio_node(&[]), "crio", "/etc/crio/crio.conf.d/99-sandbar-handlers.conf".to_owned()),
     ];
+    wait_until("the new password to reach the first agent", || {
+        // A change to a pod makes the kubelet refresh its Secrets at once.
+        let touch = json!({"metadata": {"annotations": {"touched": jiff::Timestamp::now().to_string()}}});
+        cluster.patch("pod", &first.agent().full_name(), &touch);
+        first.try_sh(&format!("grep -rq {REGISTRY_PASSWORD} /var/lib/kubelet/pods/*/volumes/kubernetes.io~secret"))
+    });
     first.annotate("sandbar.dev/retry", Some("with the right password"));
     first.wait_for_phase("Enabled");
     let files = first.sh("cd /var/lib/sandbar/payloads/*/files; find . -type f | sort | xargs");

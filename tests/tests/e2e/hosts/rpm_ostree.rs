@@ -96,7 +96,11 @@ fn setbacks(host: &Host) {
         assert_eq!((os.booted(), os.staged(), boot_id(node)), (vec![], None, boot.to_owned()));
         assert!(!is_cordoned(node) && holds(node).is_empty());
         assert_eq!(node.sandbox_node()["status"]["configVersion"]["current"], "none");
-        node.assert_unchanged_since(&before);
+        // The guard goes a moment after a failure is reported.
+        wait_until("the host to be as before", || match before.differences(&node.snapshot()).join("\n") {
+            none if none.is_empty() => Ok(()),
+            differences => Err(differences),
+        });
     };
     let offer = |package| solo.offer(package, &gvisor(&json!({"rpmOstree": {"packages": [package]}})));
 
