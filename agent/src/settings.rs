@@ -36,13 +36,13 @@ pub struct Settings {
     /// .dockerconfigjson files for image sources, or directories that hold them.
     #[arg(long, env = "SANDBAR_PULL_SECRETS", value_delimiter = ',')]
     pub pull_secrets: Vec<PathBuf>,
-    /// The proxy for http downloads. Defaults to $HTTP_PROXY.
+    /// The proxy for http downloads. Defaults to HTTP_PROXY.
     #[arg(long, env = "SANDBAR_HTTP_PROXY", hide_env_values = true)]
     pub http_proxy: Option<String>,
-    /// The proxy for https downloads. Defaults to $HTTPS_PROXY.
+    /// The proxy for https downloads. Defaults to HTTPS_PROXY.
     #[arg(long, env = "SANDBAR_HTTPS_PROXY", hide_env_values = true)]
     pub https_proxy: Option<String>,
-    /// Domains and address ranges to download from directly. Defaults to $NO_PROXY.
+    /// Domains and address ranges to download from directly. Defaults to NO_PROXY.
     #[arg(long, env = "SANDBAR_NO_PROXY")]
     pub no_proxy: Option<String>,
 }

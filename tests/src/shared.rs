@@ -69,9 +69,9 @@ impl Deref for Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let kept = self.reusable.take().filter(|_| !thread::panicking() && !self.discard.load(Ordering::Relaxed));
-        let mut shelf = SHELF.lock().unwrap_or_else(PoisonError::into_inner);
-        shelf.idle.extend(kept);
-        shelf.leased -= 1;
+        let mut clusters = SHELF.lock().unwrap_or_else(PoisonError::into_inner);
+        clusters.idle.extend(kept);
+        clusters.leased -= 1;
         RETURNED.notify_one();
     }
 }

@@ -56,13 +56,13 @@ pub async fn run(
     std::thread::Builder::new().name("agent".to_owned()).spawn(move || {
         let mut probes_cleared = false;
         work(&mut agent, &alarm, &stop, |agent| {
-            if !cluster.is_connected() {
-                health.set_unready("the API server does not answer");
-            } else {
+            if cluster.is_connected() {
                 health.set_ready();
                 if !std::mem::replace(&mut probes_cleared, true) {
                     runtime.block_on(cluster.clear_probes());
                 }
+            } else {
+                health.set_unready("the API server does not answer");
             }
             let _busy = health.busy("a step", STUCK);
             match agent.pass() {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use sandbar_api::Disruption;
 use sandbar_api::reasons::node as reason;
+use sandbar_runtime_config::Runtime;
 
 use super::{Action, Decision, Purpose, REPAIR_LIMIT, Situation, Stage, Step, later, prepare, recent};
 use crate::problem::Problem;
@@ -44,7 +45,7 @@ pub(super) fn decide(situation: &Situation, installed: &Installed) -> Decision {
 fn find_flaw(situation: &Situation) -> Option<Flaw> {
     let good = &situation.seen.good;
     let os_is_off = good.os.busy.is_none() && !(good.os.arranged && good.os.usable);
-    let edit_is_restart = situation.seen.runtime.runtime.as_ref().is_some_and(|it| it.restarts_itself());
+    let edit_is_restart = situation.seen.runtime.runtime.as_ref().is_some_and(Runtime::restarts_itself);
     let (mend, cause) = if let Some((_, flaw)) = &good.unstaged {
         (Some(Step::Stage), flaw.clone())
     } else if os_is_off || !good.os.usable {

@@ -115,6 +115,7 @@ struct VerboseConfig {
 
 #[derive(Deserialize)]
 struct Runtimes {
+    #[expect(clippy::zero_sized_map_values, reason = "a JSON object, of which only the keys matter")]
     runtimes: BTreeMap<String, IgnoredAny>,
 }
 

@@ -38,7 +38,7 @@ impl Systemd {
             let body = (format!("{SYSTEMD}.{interface}"), name);
             let properties = Some("org.freedesktop.DBus.Properties");
             let reply = self.0.call_method(Some(SYSTEMD), object, properties, "Get", &body).await?;
-            Ok::<_, zbus::Error>(String::try_from(reply.body().deserialize::<OwnedVariant>()?)?)
+            String::try_from(reply.body().deserialize::<OwnedVariant>()?)
         };
         read.await.map_err(io::Error::other)
     }

@@ -65,7 +65,7 @@ fn terminating(pod: &str) -> (u8, String) {
 
 fn waiting_for(mut pods: Vec<(u8, String)>) -> Problem {
     pods.sort();
-    Problem::new(reason::DRAINING, text::some_of(&Vec::from_iter(pods.into_iter().map(|(_, why)| why)), 5))
+    Problem::new(reason::DRAINING, text::some_of(&pods.into_iter().map(|(_, why)| why).collect::<Vec<_>>(), 5))
 }
 
 fn held(action: &str, error: &ApiError) -> Problem {

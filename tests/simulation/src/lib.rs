@@ -2,7 +2,7 @@
 //!
 //! A host's files are real, in a temporary directory. Its processes, its container runtime, `systemd-sysext` and
 //! `rpm-ostree` are models. Nothing runs by itself: a test says who takes the next step, and when time passes.
-#![expect(clippy::expect_used, clippy::panic, reason = "a harness fails its test by panicking")]
+#![expect(clippy::expect_used, reason = "a harness fails its test by panicking")]
 
 mod cluster;
 mod controller;

@@ -65,7 +65,8 @@ impl World {
 
     pub fn delete_node(&mut self, name: &str) {
         self.nodes.remove(name);
-        [Kind::Node, Kind::AgentPod].into_iter().for_each(|kind| self.store().delete(kind, name));
+        self.store().delete(Kind::Node, name);
+        self.store().delete(Kind::AgentPod, name);
     }
 
     pub fn select(&self, node: &str, selected: bool) {

@@ -28,7 +28,7 @@ fn assert_rights(account: &str, everywhere: &[&str], more: [(&str, &[&str]); 3])
     let common = rights(&client, "kube-system");
     assert_eq!(Vec::from_iter(&common), everywhere);
     for (namespace, expected) in more {
-        assert_eq!(Vec::from_iter(rights(&client, namespace).difference(&common)), expected, "in {namespace}");
+        assert_eq!(rights(&client, namespace).difference(&common).collect::<Vec<_>>(), expected, "in {namespace}");
     }
 }
 

@@ -42,7 +42,7 @@ fn containerd_1_6_1_7_and_2_1_are_enabled_upgraded_and_given_back() {
     }
     assert_restarts(1);
     let sandboxes: Vec<_> = nodes.iter().map(|node| node.run_sandbox(&format!("tenant-{}", node.name()))).collect();
-    sandboxes.iter().for_each(|sandbox| assert_eq!(sandbox.kernel(), GVISOR_KERNEL));
+    for_all(&sandboxes, |sandbox| assert_eq!(sandbox.kernel(), GVISOR_KERNEL));
 
     the_node_tells_its_story(&cluster, &nodes[2]);
     dying_changes_nothing(&cluster);
@@ -103,13 +103,14 @@ fn the_node_tells_its_story(cluster: &Cluster, node: &Node) {
 fn dying_changes_nothing(cluster: &Cluster) {
     let nodes = cluster.nodes();
     let hosts =
-        || Vec::from_iter(nodes.iter().map(|it| (it.snapshot_of("/etc /var/lib/sandbar"), it.containerd_starts())));
+        || nodes.iter().map(|it| (it.snapshot_of("/etc /var/lib/sandbar"), it.containerd_starts())).collect::<Vec<_>>();
     let (before, mark) = (hosts(), cluster.audit_mark());
 
     nodes[0].kill("agent");
     cluster.node(cluster.sandbar_pods("controller")[0].text("/spec/nodeName")).kill("controller");
-    let deleted = [nodes[1].agent(), nodes[2].agent()];
-    deleted.iter().for_each(|pod| cluster.delete("pod", &pod.full_name()));
+    for node in &nodes[1..] {
+        cluster.delete("pod", &node.agent().full_name());
+    }
     wait_until("the killed agent to return", || {
         Some(nodes[0].agent())
             .filter(|it| it["status"]["containerStatuses"][0]["restartCount"] == 1)
@@ -151,7 +152,7 @@ fn bad_payloads_are_reported_and_change_nothing() {
             ),
         ],
     ];
-    for_all(&Vec::from_iter(cluster.nodes().into_iter().zip(cases)), |(node, cases)| {
+    for_all(&cluster.nodes().into_iter().zip(cases).collect::<Vec<_>>(), |(node, cases)| {
         let (before, starts, agent) = (node.snapshot(), node.containerd_starts(), node.agent());
         for (payload, reason, detail) in cases {
             if *reason == "DiskFull" {

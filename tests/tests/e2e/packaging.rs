@@ -29,9 +29,9 @@ fn helm_installs_upgrades_and_leaves_nothing() {
         },
     });
     let values = json!({"sandboxes": {"gvisor": entry}, "monitoring": {"dashboard": {"enabled": true}}});
-    let notes = release(&cluster, CHART, &values);
+    let advice = release(&cluster, CHART, &values);
     let first = version_on_all_nodes(&cluster);
-    assert!(notes.contains("kubectl label node NODE sandbox=true"), "{notes}");
+    assert!(advice.contains("kubectl label node NODE sandbox=true"), "{advice}");
     let prometheus = prometheus::Prometheus::start(&cluster);
     let sandbox = nodes[0].run_sandbox("tenant");
     assert_eq!(sandbox.kernel(), GVISOR_KERNEL);

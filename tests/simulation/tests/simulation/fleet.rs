@@ -90,7 +90,7 @@ impl Run {
             (_, None) => world.add_node(name, "2.1.4"),
             (0..7, _) => world.select(name, random.u8(0..3) > 0),
             (7..9, _) => {
-                world.set_extension(extension(self.method, random.choice(["one", "two", "two", "broken"]).unwrap()))
+                world.set_extension(extension(self.method, random.choice(["one", "two", "two", "broken"]).unwrap()));
             }
             (9, _) => edit_pool(world, &json!({"spec": {"rollout": {"paused": random.u8(0..3) == 0}}})),
             (10 | 11, _) => retry(world, &random.u32(..).to_string()),
@@ -102,7 +102,7 @@ impl Run {
             (16, Some(node)) => node.machine.plan_fault(random.usize(..30), Fault::Error(5)),
             // Only on an untouched host: no rollback could save one that stopped taking its old config.
             (17, Some(node)) if !node.machine.snapshot().contains_key("/var/lib/sandbar") => {
-                node.machine.become_allergic()
+                node.machine.become_allergic();
             }
             (_, Some(node)) => {
                 node.machine.set_sandboxes(if node.is_open() && random.bool() { &["default/tenant"] } else { &[] });
@@ -180,7 +180,7 @@ fn assert_honest(world: &World, write: &Write) {
     assert_eq!([count("selected"), states.map(count).iter().sum()], [selected.len() as u64; 2], "{pool:#}");
 
     for (report, node) in selected.into_iter().filter(|_| is(pool, "Ready")) {
-        let (report, version) = (report.expect("a report"), &pool["status"]["configVersion"]);
+        let (report, version) = (report.unwrap(), &pool["status"]["configVersion"]);
         let verified = report["spec"]["nodeUID"] == node["metadata"]["uid"]
             && report["status"]["observedGeneration"] == report["metadata"]["generation"]
             && report["status"]["configVersion"]["current"] == *version

@@ -1,4 +1,5 @@
 //! Promises that must hold whenever anything dies, fails or lags.
+#![expect(clippy::unwrap_used, reason = "a helper fails its test by panicking")]
 
 mod faults;
 mod fleet;
