@@ -98,7 +98,10 @@ impl Agent {
         let rescuing = self.store.record().is_rolling_back() && seen.cri().is_none();
         let told = match &decision.action {
             Some(action) if action.step.is_silent() || rescuing => Err(None),
-            _ => self.publish(view.as_ref(), |agent, view| agent.report(view, &seen, &decision, &exposure)),
+            // Saying that the spec cannot be read is no leave to go on.
+            _ => self
+                .publish(view.as_ref(), |agent, view| agent.report(view, &seen, &decision, &exposure))
+                .and_then(|()| spec.map(drop).ok_or(None)),
         };
         let host = Host { root: &self.root, system: &*self.system, layout: &layout, facts: &facts };
         let Some(action) = decision.action.as_ref().filter(|action| told.is_ok() || !action.needs_api()) else {
@@ -149,9 +152,7 @@ impl Agent {
     fn report(&mut self, view: &View, seen: &Seen, decision: &Decision, exposure: &Exposure) -> Result<(), ApiError> {
         let spec = match &view.orders.spec {
             Ok(spec) => spec,
-            Err(problem) => {
-                return self.report_helpless(view, problem).and(Err(ApiError::Refused(problem.to_string())));
-            }
+            Err(problem) => return self.report_helpless(view, problem),
         };
         let (cluster, now) = (&*self.cluster, self.system.now());
         let node = publish::edit_node((cluster, &self.metrics), (view, spec), exposure, &mut self.memory, now)?;

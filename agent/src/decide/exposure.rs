@@ -51,10 +51,11 @@ pub(super) fn decide(situation: &Situation, decision: &Decision, next_is_staged:
 
     let in_doubt = !labelled.is_subset(&open) && (!starting || !probing.is_empty());
     let at_desired = seen.desired.as_ref().is_some_and(|desired| desired.version() == seen.good.version());
+    let yet_to_install = installed.is_empty() && seen.next.is_some();
     Exposure {
         closed: in_doubt || (changing && !labelled.is_empty() && !starting),
         cordoned: record.change.as_ref().is_some_and(|change| change.progress.cordoned),
-        started: at_desired && record.change.is_none() && proven == installed,
+        started: at_desired && !yet_to_install && record.change.is_none() && proven == installed,
         proven,
         labelled,
         concerned,

@@ -67,7 +67,9 @@ pub(super) fn waiting(situation: &Situation, survey: &Survey, cost: Disruption) 
             request.blocked_by = pods.into_iter().take(BLOCKED_BY_LIMIT).collect();
             request.disruption = cost;
         }
-        return Some(decision.or(situation.wait(Duration::from_secs(1))));
+        // No event tells when a sandbox ends, and each look at an rpm-ostree host runs a program.
+        let pause = Duration::from_secs(if survey.os.cost == Disruption::Reboot { 5 } else { 1 });
+        return Some(decision.or(situation.wait(pause)));
     }
     // Once the node is ours to drain, stopping halfway would help nobody.
     let cordoned = situation.record.change.as_ref().is_some_and(|change| change.progress.cordoned);
