@@ -59,8 +59,8 @@ impl fmt::Display for Table {
 pub fn time(duration: Duration) -> String {
     match duration.as_millis() {
         ..10 => format!("{:.1} ms", duration.as_secs_f64() * 1000.0),
-        millis @ ..1000 => format!("{millis} ms"),
-        ..10_000 => format!("{:.2} s", duration.as_secs_f64()),
+        millis @ 10..1000 => format!("{millis} ms"),
+        1000..10_000 => format!("{:.2} s", duration.as_secs_f64()),
         _ => format!("{:.0} s", duration.as_secs_f64()),
     }
 }

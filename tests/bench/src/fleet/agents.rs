@@ -3,23 +3,24 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use sandbar_tests::{Cluster, wait_until};
+use anyhow::{Context, Result, ensure};
+use sandbar_tests::Cluster;
 
 use super::worker::{self, Census};
 use crate::usage::Usage;
 
 const PER_PROCESS: usize = 500;
+const PATIENCE: Duration = Duration::from_mins(2);
 
 pub struct Agents(Vec<Child>);
 
 impl Agents {
     /// One process after another, as a DaemonSet's pods do not all start at once. Returns when all have reported.
-    pub fn start(cluster: &Cluster, nodes: &[(String, String)]) -> Result<Self> {
+    pub fn start(cluster: &Cluster, all: &[(String, String)]) -> Result<Self> {
         let mut agents = Self(Vec::new());
-        for nodes in nodes.chunks(PER_PROCESS) {
+        for nodes in all.chunks(PER_PROCESS) {
             let log = File::options().append(true).create(true).open(cluster.directory().join("log/agents.log"))?;
             let mut command = cluster.command(std::env::current_exe()?);
             let mut child =
@@ -27,11 +28,12 @@ impl Agents {
             for (name, token) in nodes {
                 writeln!(child.stdin.as_mut().context("no pipe")?, "{name} {token}")?;
             }
-            wait_until("agents to report", || match ask(&mut child) {
-                Ok(census) if census.reported as usize == nodes.len() => Ok(()),
-                other => Err(format!("{other:?}")),
-            });
             agents.0.push(child);
+            let (began, started) = (Instant::now(), agents.0.len() * PER_PROCESS);
+            while (agents.census()?.reported as usize) < started.min(all.len()) {
+                ensure!(began.elapsed() < PATIENCE, "some agents do not report: {:?}", agents.census()?);
+                std::thread::sleep(Duration::from_millis(250));
+            }
         }
         Ok(agents)
     }

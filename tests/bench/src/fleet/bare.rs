@@ -1,5 +1,6 @@
 //! What the API server needs for a rollout's writes when nobody watches or decides.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,17 +11,30 @@ use super::api::{for_each, send};
 use super::objects;
 
 /// So many are sent, and their time is scaled to the whole.
-const SAMPLE: u32 = 3000;
+const SAMPLE: u32 = 2500;
 
-/// Each write of the sample changes one field in an object of the same kind as the real one did.
 pub fn time(cluster: &Cluster, size: u32, writes: &[Request]) -> Result<Duration> {
-    let (client, total) = (cluster.client(), u32::try_from(writes.len())?);
-    let (count, began) = (total.min(SAMPLE), Instant::now());
-    for_each(cluster, count, async |index| {
+    let total = u32::try_from(writes.len())?;
+    let count = total.min(SAMPLE);
+    // An API server is slow at first after its restart.
+    write(cluster, size, writes, count..count + count / 5)?;
+    let began = Instant::now();
+    write(cluster, size, writes, 0..count)?;
+    let took = began.elapsed();
+    // The API server would drop an unknown field, and skip a write that then changes nothing.
+    let kernel = |index| cluster.get("sandboxnode", &objects::name(index)).text("/status/host/kernel").parse::<u32>();
+    anyhow::ensure!((0..size).any(|index| kernel(index).is_ok()), "the bare writes changed no status");
+    Ok(took * total / count)
+}
+
+/// Each changes one field, in an object of the same kind as one of the `real` writes did.
+fn write(cluster: &Cluster, size: u32, real: &[Request], numbers: Range<u32>) -> Result<()> {
+    let client = cluster.client();
+    for_each(cluster, numbers, async |index| {
         let name = objects::name(index % size);
         let report = format!("/apis/sandbar.dev/v1alpha1/sandboxnodes/{name}");
         let annotation = json!({"metadata": {"annotations": {"bare": index.to_string()}}});
-        let (method, path, body) = match writes[fastrand::usize(..writes.len())].resource.as_str() {
+        let (method, path, body) = match real[fastrand::usize(..real.len())].resource.as_str() {
             "nodes" => (Method::PATCH, format!("/api/v1/nodes/{name}"), annotation),
             "sandboxnodes" => (Method::PATCH, report, annotation),
             "events" => {
@@ -32,9 +46,5 @@ pub fn time(cluster: &Cluster, size: u32, writes: &[Request]) -> Result<Duration
         };
         send(&client, method, &path, &body).await.map(drop)
     })?;
-    let took = began.elapsed();
-    // The API server would drop an unknown field, and skip a write that then changes nothing.
-    let changed = |index| cluster.get("sandboxnode", &objects::name(index)).text("/status/host/kernel").parse::<u32>();
-    anyhow::ensure!((0..size).any(|index| changed(index).is_ok()), "the bare writes changed no status");
-    Ok(took * total / count)
+    Ok(())
 }

@@ -19,7 +19,7 @@ pub fn register(cluster: &Cluster, size: u32) -> Result<Vec<(String, String)>> {
     let (client, daemon_set) = (cluster.client(), cluster.get("daemonset", &format!("{NAMESPACE}/sandbar-agent")));
     let namespace = format!("/api/v1/namespaces/{NAMESPACE}");
     let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
-    for_each(cluster, size, async |index| {
+    for_each(cluster, 0..size, async |index| {
         let name = objects::name(index);
         send(&client, Method::POST, "/api/v1/nodes", &objects::node(&name, index, true)).await?;
         send(&client, Method::POST, &format!("{namespace}/pods"), &objects::agent_pod(&daemon_set, &name)).await?;

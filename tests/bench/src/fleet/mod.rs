@@ -86,7 +86,7 @@ fn start_controller(cluster: &Cluster, identity: &str) -> Result<Process> {
     let token = cluster.kubectl(&["create", "token", "sandbar-controller", "--namespace", NAMESPACE]);
     let kubeconfig = format!("KUBECONFIG={}", cluster.kubeconfig_with_token(&token).display());
     let program = program.to_str().context("the program's path is no text")?;
-    Ok(cluster.spawn(identity, &["env", &kubeconfig, program, "--identity", identity]))
+    Ok(cluster.spawn(identity, &["env", &kubeconfig, program, "--identity", identity, "--metrics-address=127.0.0.1:0"]))
 }
 
 impl Fleet<'_> {

@@ -35,7 +35,7 @@ pub fn node(name: &str, index: u32, is_member: bool) -> Value {
         },
         "spec": {"providerID": format!("cloud:///{zone}/i-{index:017x}")},
         "status": {
-            "capacity": resources, "allocatable": resources, "images": Vec::from_iter((0..30).map(image)),
+            "capacity": resources, "allocatable": resources, "images": (0..30).map(image).collect::<Vec<_>>(),
             "addresses": [
                 {"type": "InternalIP", "address": format!("10.200.{}.{}", index / 250, index % 250 + 1)},
                 {"type": "Hostname", "address": name},
