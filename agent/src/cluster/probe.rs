@@ -19,6 +19,8 @@ pub const NOT_SANDBOXED: u8 = 42;
 const NODE_KERNEL: &str = "SANDBAR_NODE_KERNEL";
 /// The kubelet may not have seen the ready label yet, or not have reconnected to the container runtime.
 const EARLY_TRIES: u32 = 8;
+/// At the pod's Events. A kubelet that has not reconnected fails the pod at once, and says so nowhere else.
+const FIRST_LOOK: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Probe {
@@ -82,7 +84,7 @@ async fn follow(cluster: &ApiCluster, pod: &PodView) -> Probe {
     let (namespace, fields) = (Some(pod.namespace.clone()), Some(format!("metadata.name={}", pod.name)));
     let mut changes = watch::<Pod, Value>(cluster.client.clone(), &Scope { namespace, fields, ..Scope::default() });
     let mut deadline = std::pin::pin!(sleep(cluster.probes.timeout));
-    let mut looks = interval_at(Instant::now() + Duration::from_secs(2), Duration::from_secs(1));
+    let mut looks = interval_at(Instant::now() + FIRST_LOOK, Duration::from_secs(1));
     let (mut status, mut complaint) = (Value::Null, None);
     loop {
         tokio::select! {
