@@ -118,6 +118,16 @@ impl Agent {
         } else {
             Workbench { host, settings, cluster, store, seen: &seen, spec, generation }.take(action)
         };
+        // Much fails on a node that is going down, and none of it is the change's fault.
+        let result = result.map_err(|problem| {
+            let excused =
+                !problem.is_passing() && self.store.record().change.is_some() && self.system.is_shutting_down();
+            if excused {
+                Problem::new(reason::NODE_BUSY, "systemd is shutting down, or does not answer")
+            } else {
+                problem
+            }
+        });
         self.account(action, result, began);
         Pass::Again
     }
@@ -222,12 +232,12 @@ impl Agent {
 
     fn failed(&mut self, action: &Action, problem: Problem, now: Timestamp) {
         let changing = self.store.record().change.is_some();
-        let ends_change = match action.step {
-            Step::Fail(..) => true,
-            // A milestone that cannot be saved.
-            Step::Note(..) => changing && !self.store.record().is_rolling_back(),
-            _ => action.purpose == Purpose::Change && !problem.is_passing(),
-        };
+        let ends_change = !problem.is_passing()
+            && match action.step {
+                // A milestone that cannot be saved.
+                Step::Note(..) => changing && !self.store.record().is_rolling_back(),
+                _ => action.purpose == Purpose::Change,
+            };
         if ends_change && self.store.update(&self.root, |it| it.fail(action.step.name(), &problem, now)).is_ok() {
             self.memory.forget_steps();
         } else {

@@ -93,6 +93,7 @@ impl Action {
     pub fn key(&self) -> String {
         match (&self.step, &self.subject.unstaged) {
             (Step::Stage, Some((payload, _))) => format!("Stage {}", payload.origin()),
+            (Step::Fail(step, _), _) => format!("Fail {step}"),
             (step, _) => format!("{} {}", step.name(), self.subject.version()),
         }
     }

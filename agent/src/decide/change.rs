@@ -257,8 +257,7 @@ impl Forward<'_> {
     }
 
     fn fail(&self, step: &Step, problem: Problem) -> Decision {
-        let action = Action::new(Step::Fail(step.name(), problem), self.survey, "the change cannot go on");
-        Decision { action: Some(action.to(Purpose::Change)), ..Decision::default() }
+        self.attempt(Step::Fail(step.name(), problem), "the change cannot go on")
     }
 }
 

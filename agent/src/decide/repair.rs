@@ -86,10 +86,8 @@ fn mend(situation: &Situation, installed: &Installed, Flaw { mend, cause }: Flaw
             let repairs = [repairs, vec![situation.now]].concat();
             record.installed(|it| (it.repairs, it.mended) = (repairs, Some([].into())));
         }),
-        // A repair that needed a rollback waits for a retry, like any other change.
-        None if situation.failure().is_some_and(|failure| failure.config_version == good.version()) => {
-            return Decision::default();
-        }
+        // After a rollback, the only grant to be had is a retry or a changed spec.
+        None if situation.failure().is_some() => return Decision::default(),
         None => prepare::decide(situation, good).decision,
     };
     decision.during(Stage::Repairing, reason::DRIFT, cause)

@@ -60,7 +60,8 @@ fn steps(situation: &Situation, Change { progress, .. }: &Change) -> Vec<Step> {
     }
 
     let down = progress.guarded && seen.cri().is_none();
-    let restart_failed = situation.memory.setback(&Action::new(Step::RestartRuntime, good, "")).is_some();
+    let restart = situation.memory.setback(&Action::new(Step::RestartRuntime, good, ""));
+    let restart_failed = restart.is_some_and(|setback| !setback.problem.is_passing());
     if good.os.awaits_reboot() && restored {
         // A power cut may lose the first reboot's deployment, so there is a second, and no third.
         let may_reboot = progress

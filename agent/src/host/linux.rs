@@ -94,4 +94,10 @@ impl System for Linux {
     fn reboot(&self) -> io::Result<()> {
         self.with_systemd(async |systemd| systemd.reboot().await)
     }
+
+    /// The bus itself is stopped before the end.
+    fn is_shutting_down(&self) -> bool {
+        let state = self.with_systemd(async |systemd| systemd.system_state().await);
+        state.ok().is_none_or(|state| state == "stopping")
+    }
 }

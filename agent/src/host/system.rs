@@ -36,6 +36,7 @@ pub trait System: Send {
     /// Stops a unit whose file is gone, and makes systemd forget it.
     fn forget_unit(&self, name: &str) -> io::Result<()>;
     fn reboot(&self) -> io::Result<()>;
+    fn is_shutting_down(&self) -> bool;
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -11,6 +11,7 @@ use zbus::{Connection, Message, OwnedObjectPath, OwnedVariant};
 use super::Unit;
 
 const SYSTEMD: &str = "org.freedesktop.systemd1";
+const MANAGER: &str = "/org/freedesktop/systemd1";
 const CALL_TIMEOUT: Duration = Duration::from_secs(25);
 const JOB_POLL: Duration = Duration::from_millis(15);
 
@@ -29,7 +30,7 @@ impl Systemd {
 
     async fn manager(&self, method: &str, body: &(impl Serialize + DynamicType)) -> io::Result<Message> {
         let interface = Some("org.freedesktop.systemd1.Manager");
-        let reply = self.0.call_method(Some(SYSTEMD), "/org/freedesktop/systemd1", interface, method, body).await;
+        let reply = self.0.call_method(Some(SYSTEMD), MANAGER, interface, method, body).await;
         reply.map_err(io::Error::other)
     }
 
@@ -49,6 +50,11 @@ impl Systemd {
             state: self.property(&unit, "Unit", "ActiveState").await?,
             kill_mode: self.property(&unit, "Service", "KillMode").await?,
         })
+    }
+
+    pub async fn system_state(&self) -> io::Result<String> {
+        let manager = OwnedObjectPath::try_from(MANAGER).map_err(io::Error::other)?;
+        self.property(&manager, "Manager", "SystemState").await
     }
 
     async fn run_job(&self, method: &str, name: &str, timeout: Duration) -> io::Result<()> {

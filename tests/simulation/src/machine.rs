@@ -135,6 +135,11 @@ impl Machine {
         self.state().allergic = true;
     }
 
+    /// Someone else has asked for a reboot.
+    pub fn begin_shutdown(&self) {
+        self.state().rebooting = true;
+    }
+
     pub fn heal(&self) {
         self.state().allergic = false;
         let mut faults = lock(&self.faults);

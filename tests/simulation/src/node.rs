@@ -49,6 +49,11 @@ impl SimulatedNode {
             self.agent = None;
             self.machine.boot(true);
         }
+        self.pass();
+    }
+
+    /// The same, but a shutdown under way does not end yet.
+    pub fn pass(&mut self) {
         // Only a container runtime that answers can start an agent.
         if self.agent.is_none() && self.machine.served().is_none() {
             return self.run_guard();

@@ -107,6 +107,9 @@ impl System for SimulatedSystem {
 
     fn restart_unit(&self, name: &str, _: Duration) -> io::Result<()> {
         self.machine.before("a restart");
+        if self.is_shutting_down() {
+            return Err(io::Error::other("the transaction is destructive"));
+        }
         if name != unit::NAME {
             return self.machine.start_runtime();
         }
@@ -124,5 +127,9 @@ impl System for SimulatedSystem {
         self.machine.before("a reboot");
         self.machine.state().rebooting = true;
         Ok(())
+    }
+
+    fn is_shutting_down(&self) -> bool {
+        self.machine.state().rebooting
     }
 }

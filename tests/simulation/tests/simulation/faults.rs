@@ -34,6 +34,30 @@ fn preinstalled_runtimes_survive_every_fault() {
     prove("preinstalled", "2.1.4");
 }
 
+#[test]
+fn a_shutdown_in_mid_change_is_no_failure() {
+    for passes in 0..16 {
+        let mut world = World::default();
+        world.add_node(NODE, "1.7.27");
+        world.store().create(Kind::Pool, objects::pool(&json!({"paused": true}), &json!({})));
+        world.set_extension(extension("archive", "one"));
+        world.select(NODE, true);
+        world.settle(HORIZON, |_| ());
+        // The agent is set aside until the grant is there.
+        let mut node = world.nodes.remove(NODE).unwrap();
+        world.store().patch(Kind::Pool, objects::NAME, &json!({"spec": {"rollout": {"paused": false}}}));
+        world.settle(HORIZON, |_| ());
+        node.catch_up();
+        (0..passes).for_each(|_| node.pass());
+        node.machine.begin_shutdown();
+        (0..8).for_each(|_| node.pass());
+        node.wake();
+        world.nodes.insert(NODE.to_owned(), node);
+        world.settle(HORIZON, |_| ());
+        assert_eq!(End::of(&world).phase, "Enabled", "after {passes} passes");
+    }
+}
+
 fn prove(method: &str, containerd: &'static str) {
     let mut fresh = World::default();
     fresh.add_node(NODE, containerd);
