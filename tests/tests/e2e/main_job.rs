@@ -146,7 +146,7 @@ fn bad_payloads_are_reported_and_change_nothing() {
             (tar("link.tar", "ln -s ../../../../../../etc out; tar -cf $OUT out"), "ArchiveInvalid", "out"),
             (tar("huge.tar", "truncate -s 17G file; tar -Scf $OUT file"), "ArchiveTooLarge", "GiB"),
             (
-                cluster.publish_made_by("big.tar.zst", "head -c 80M /dev/zero >file; tar -c file | zstd -1 -qo $OUT"),
+                cluster.publish_made_by("big.tar.zst", "head -c 80M /dev/urandom >file; tar -c file | zstd -1 -qo $OUT"),
                 "DiskFull",
                 "free",
             ),

@@ -42,7 +42,7 @@ fn an_agents_real_token_writes_to_its_own_node_only() {
     for denied in [
         &status("node2"),
         "label node node2 example.com/own=1",
-        "cordon node2",
+        r#"patch node node2 -p {"spec":{"unschedulable":true}}"#,
         &format!(
             "create --raw /api/v1/namespaces/default/pods/neighbour/eviction -f {}",
             file("eviction.json", &eviction)
@@ -54,7 +54,7 @@ fn an_agents_real_token_writes_to_its_own_node_only() {
         &probe("node1", true),
         "get secrets --all-namespaces",
     ] {
-        let refusal = kubectl(denied).unwrap_err();
+        let refusal = kubectl(denied).expect_err(denied);
         assert!(refusal.to_lowercase().contains("forbidden"), "{denied}: {refusal}");
     }
     neighbour.assert_undisturbed();
