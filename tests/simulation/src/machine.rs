@@ -200,10 +200,6 @@ impl Machine {
         self.state().sandboxes = pods.iter().map(|&pod| Sandbox { pod: pod.into(), handler: "runsc".into() }).collect();
     }
 
-    pub fn has_sandboxes(&self) -> bool {
-        !self.state().sandboxes.is_empty()
-    }
-
     /// It runs now, and would after a power cut.
     pub fn guard_is_armed(&self) -> bool {
         self.state().guard_runs && self.has_guard_files()

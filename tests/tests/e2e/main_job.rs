@@ -24,6 +24,7 @@ fn containerd_1_6_1_7_and_2_1_are_enabled_upgraded_and_given_back() {
     let plain: Vec<_> = nodes.iter().map(|node| node.run_pod(&format!("plain-{}", node.name()))).collect();
 
     apply_gvisor_with(&cluster, &json!({"rollout": {"maxUnavailable": 3, "canary": 0}}));
+    cluster.wait_for_pool("workers", 0);
     let mark = cluster.audit_mark();
     nodes.iter().for_each(Node::join);
     let first = cluster.wait_for_pool("workers", 3)["status"]["configVersion"].take();
@@ -146,7 +147,8 @@ fn bad_payloads_are_reported_and_change_nothing() {
             (tar("link.tar", "ln -s ../../../../../../etc out; tar -cf $OUT out"), "ArchiveInvalid", "out"),
             (tar("huge.tar", "truncate -s 17G file; tar -Scf $OUT file"), "ArchiveTooLarge", "GiB"),
             (
-                cluster.publish_made_by("big.tar.zst", "head -c 80M /dev/urandom >file; tar -c file | zstd -1 -qo $OUT"),
+                cluster
+                    .publish_made_by("big.tar.zst", "head -c 80M /dev/urandom >file; tar -c file | zstd -1 -qo $OUT"),
                 "DiskFull",
                 "free",
             ),

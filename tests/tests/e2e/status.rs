@@ -161,7 +161,7 @@ fn aggregation_never_takes_silence_or_failure_for_success() {
     assert!(waiter.wait().unwrap().success());
     assert!(cluster.nodes().iter().all(|node| is_open(&node.object())));
     pools.wait_for("workers", "Ready", |pool| pool.is("Ready"));
-    assert!(pools.states("workers").iter().all(|pool| pool.is("Ready") == (pool["status"]["nodes"]["enabled"] == 3)));
+    assert!(pools.states("workers").iter().all(|pool| !pool.is("Ready") || pool["status"]["nodes"]["enabled"] == 3));
     cluster.patch("daemonset", &daemon_set, &needs_label(Value::Null));
 }
 

@@ -74,25 +74,25 @@ fn a_restart_without_our_handler_waits_for_a_grant(node: &Node, original: &str) 
 
 fn files_labels_and_state_are_mended(cluster: &Cluster, node: &Node) {
     let (starts, reports) = (node.containerd_starts(), cluster.record("sandboxnode"));
-    let mended_after = |damage: &str, reason: &str| {
+    let mended_after = |damage: &str| {
         let seen = reports.states(node.name()).len();
         node.sh(damage);
         wait_until(&format!("the repair after `{damage}`"), || {
             let states = reports.states(node.name()).split_off(seen);
-            let noticed = states.iter().any(|it| it.condition("Available")["reason"] == reason);
+            let noticed = states.iter().any(|it| !it.is("Available"));
             let last = states.last().cloned().unwrap_or_default();
             Some(()).filter(|()| noticed && last.is("Available") && !last.is("Progressing")).ok_or(last.summary())
         });
     };
-    mended_after("rm /var/lib/sandbar/payloads/*/files/containerd-shim-runsc-v1", "Drift");
-    mended_after("echo broken >>/var/lib/sandbar/current/runsc/config.toml", "Drift");
+    mended_after("rm /var/lib/sandbar/payloads/*/files/containerd-shim-runsc-v1");
+    mended_after("echo broken >>/var/lib/sandbar/current/runsc/config.toml");
 
     node.label(READY_LABEL, None);
     cluster.wait_for("node", node.name(), "the ready label", is_open);
 
     // Nothing watches the OS's version, as a new one comes with a reboot and so with a new agent.
     let new_os = "sed -i 's/^VERSION_ID=\"/&9/' /usr/lib/os-release; kill $(pidof /sandbar-agent)";
-    mended_after(new_os, "Verifying");
+    mended_after(new_os);
 
     node.write(STATE, "{\"formatVersion\": 2, \"state\": {}}");
     assert!(

@@ -70,7 +70,10 @@ fn a_second_agent_waits_and_a_stopped_one_catches_up(cluster: &Cluster, node: &N
     node.sh(&format!("kill -STOP {first_pid}"));
     node.leave();
     wait_for_counts(cluster, &json!({"selected": 2, "waitingToDisable": 1}));
-    assert!(!log().unwrap().contains("step"));
-    node.sh(&format!("kill -KILL {first_pid}"));
+    assert!(!log().unwrap().contains("status changed"));
+    cluster.delete("pod", &second.full_name());
+    cluster.wait_until_gone("pod", &second.full_name());
+    // The kubelet may have killed it by now.
+    let _ = node.try_sh(&format!("kill -KILL {first_pid}"));
     node.wait_for_phase("Disabled");
 }
