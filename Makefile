@@ -50,7 +50,7 @@ test: ## Install what is missing, then run the lints and all tests (needs root)
 	status=0; $(MAKE) test-labs || status=1; wait $$beside || status=1; cat $(BESIDE); exit $$status
 
 test-labs:
-	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(TEST) --lib --bins --test '[!s]*'
+	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(TEST) --lib --bin kubectl-sandbar --test '[!s]*'
 
 test-simulation:
 	$(TEST) --test 's*'
