@@ -145,7 +145,9 @@ on_node() (
   init=$(live_pid "$STATE/nodes/$name/init") || die "$name is off"
   # Until systemd runs, the node's root is still this machine's.
   [[ $(<"/proc/$init/comm") == systemd ]] || die "$name is still booting"
-  exec nsenter --target "$init" --mount --uts --ipc --net --pid --cgroup \
+  # A shutdown stops every process. nsenter would then stop itself for good, and a node cannot end while its child is
+  # unreaped, so timeout, with no limit, is the one to fork and wait.
+  exec nsenter --target "$init" --mount --uts --ipc --net --pid --cgroup --no-fork /usr/bin/timeout --foreground 0 \
     env -i PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin HOME=/root TERM="${TERM:-dumb}" SYSTEMD_PAGER= \
     setpriv --bounding-set "$DROPPED_CAPABILITIES" "$@"
 )
