@@ -109,7 +109,7 @@ fn reach(node: &Node, phase: &str, tally: &Tally) {
         println!("{} failed, and is retried: {}", node.name(), report.condition("Degraded"));
         count(tally, &format!("failures ({})", report.condition("Degraded").text("/reason")));
         node.annotate(RETRY_ANNOTATION, Some(&fastrand::u64(..).to_string()));
-        node.wait_for("the retry", |it| it["spec"]["retry"] != report["spec"]["retry"]);
+        node.wait_for("the retry", |it| it["spec"]["retry"] != report["spec"]["retry"] || !it.is("Degraded"));
     }
 }
 

@@ -79,13 +79,12 @@ impl Systemd {
     }
 
     pub async fn forget(&self, name: &str) -> io::Result<()> {
-        if self.manager("GetUnit", &name).await.is_err() {
-            return Ok(());
-        }
-        self.run_job("StopUnit", name, CALL_TIMEOUT).await?;
+        let stopped = self.run_job("StopUnit", name, CALL_TIMEOUT).await;
         let _ = self.manager("ResetFailedUnit", &name).await;
         // A reload is slow on a busy node, and only a unit that was there at boot needs one to go.
+        // One that has ended by itself is forgotten at once, and then cannot be stopped.
         if self.manager("GetUnit", &name).await.is_ok() {
+            stopped?;
             self.manager("Reload", &()).await?;
         }
         Ok(())
