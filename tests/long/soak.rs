@@ -64,13 +64,15 @@ fn soak(node: &Node, cycles: u64, mut random: Rng, tally: &Tally) {
             warm = warm.or_else(|| (node.name() == CALM).then(|| footprints(node)));
         }
     }
+    node.agent();
     wait_until("no process, file or mount to be left", || {
         Some(residue_of(node))
             .filter(|now| *now == residue)
             .ok_or_else(|| format!("{}, not {residue}", residue_of(node)))
     });
     node.run_pod(node.name()).delete();
-    for ((name, before), (_, after)) in warm.into_iter().flatten().zip(footprints(node)) {
+    let Some(warm) = warm else { return };
+    for ((name, before), (_, after)) in warm.into_iter().zip(footprints(node)) {
         println!("{name}: [heap KiB, threads, descriptors] went from {before:?} at cycle {WARM_UP} to {after:?}");
         assert!(after[0] <= before[0] + 1024 && after[1] <= before[1] + 1 && after[2] <= before[2] + 3, "{name} grows");
     }
