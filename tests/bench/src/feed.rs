@@ -10,7 +10,8 @@ use sandbar_service::watch::{Change, Scope, watch};
 use sandbar_tests::{Cluster, Object, Value};
 use tokio::task::AbortHandle;
 
-const PATIENCE: Duration = Duration::from_mins(3);
+/// A saturated API server can keep a watch behind for as long as a rollout lasts.
+const PATIENCE: Duration = Duration::from_mins(15);
 
 pub struct Feed {
     changes: Receiver<(Instant, Value)>,

@@ -56,7 +56,8 @@ struct Sample {
 /// `smaller` is the cost in a smaller fleet, to compare with.
 pub fn measure(size: u32, smaller: Option<Cost>) -> Result<(Table, Cost)> {
     eprintln!("setting up {size} nodes");
-    let cluster = &Cluster::api_only();
+    // A killed API server with thousands of connections may hold its port for a moment.
+    let cluster = &Cluster::start(&["--api-only"], &[("LAB_API_SERVER_FLAGS", "--permit-port-sharing")]);
     cluster.apply_manifests();
     let controller = start_controller(cluster, "first")?;
     cluster.apply(&objects::node(SPARE, size, false));
