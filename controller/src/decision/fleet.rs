@@ -18,8 +18,9 @@ use super::tally::Share;
 use super::write::{self, Outbox};
 use super::{Action, Kind, Name, NodeView, Object, Outcome, PodView, Write};
 
-/// Enough to keep an API server busy. Bodies are built only when their turn comes.
-const MOST_IN_FLIGHT: usize = 32;
+/// Each sets off several writes by an agent, so this bounds the queue that a rollout puts before the API server.
+/// Bodies are built only when their turn comes.
+const MOST_IN_FLIGHT: usize = 8;
 const FENCE_ANNOTATION: &str = "sandbar.dev/fence";
 
 #[derive(Default)]
