@@ -2851,6 +2851,9 @@ spec:
             - name: SANDBAR_PROBE_IMAGE
               valueFrom:
                 fieldRef: {fieldPath: "metadata.annotations['sandbar.dev/probe-image']"}
+            # Or glibc keeps the buffers of the last download for as long as the agent runs.
+            - name: GLIBC_TUNABLES
+              value: glibc.malloc.arena_max=1:glibc.malloc.trim_threshold=65536:glibc.malloc.top_pad=0
             - name: SANDBAR_GUARD_TIMEOUT
               value: "1m"
             - name: SANDBAR_INSTALL_DIR
@@ -2882,7 +2885,7 @@ spec:
               memory: 128Mi
             requests:
               cpu: 5m
-              memory: 32Mi
+              memory: 16Mi
           securityContext:
             # It opens /dev/kvm and loop devices, and enters the host's mount namespace.
             privileged: true
@@ -2969,10 +2972,10 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             limits:
-              memory: 512Mi
+              memory: 256Mi
             requests:
               cpu: 10m
-              memory: 64Mi
+              memory: 32Mi
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532

@@ -61,7 +61,7 @@ agent:
   # How many agents an upgrade replaces at once. Replacing one changes nothing on its host.
   maxUnavailable: 50%
   resources:
-    requests: {cpu: 5m, memory: 32Mi}
+    requests: {cpu: 5m, memory: 16Mi}
     limits: {memory: 128Mi}
   podLabels: {}
   podAnnotations: {}
@@ -80,8 +80,8 @@ controller:
     - {key: CriticalAddonsOnly, operator: Exists}
   priorityClassName: system-cluster-critical
   resources:
-    requests: {cpu: 10m, memory: 64Mi}
-    limits: {memory: 512Mi}
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
   podLabels: {}
   podAnnotations: {}
   extraEnv: []

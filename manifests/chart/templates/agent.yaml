@@ -36,6 +36,9 @@ spec:
             - name: SANDBAR_PROBE_IMAGE
               valueFrom:
                 fieldRef: {fieldPath: "metadata.annotations['sandbar.dev/probe-image']"}
+            # Or glibc keeps the buffers of the last download for as long as the agent runs.
+            - name: GLIBC_TUNABLES
+              value: glibc.malloc.arena_max=1:glibc.malloc.trim_threshold=65536:glibc.malloc.top_pad=0
             {{- include "sandbar.env" (dict
               "LOG_FORMAT" .Values.logs.format
               "LOG_LEVEL" .Values.logs.level
