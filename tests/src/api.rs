@@ -5,7 +5,7 @@ use std::time::Duration;
 use kube::Api;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
 
-use crate::command::{input, must, try_run};
+use crate::command::must;
 use crate::network::RUNTIME;
 use crate::{Cluster, Object, Value, wait_until};
 
@@ -87,17 +87,6 @@ impl Cluster {
         let (api, name) = self.locate(object.text("/kind"), &name);
         let parameters = PatchParams::apply("test").force().validation_strict();
         request(api.patch(name, &parameters, &Patch::Apply(object))).map(|stored| to_json(&stored))
-    }
-
-    /// Any number of documents of any kind, through kubectl.
-    #[track_caller]
-    pub fn apply_yaml(&self, yaml: &str) {
-        must(self.try_apply_yaml(yaml), "apply YAML");
-    }
-
-    pub fn try_apply_yaml(&self, yaml: &str) -> Result<String, String> {
-        let arguments = ["kubectl", "apply", "--server-side", "--force-conflicts", "--field-manager=test", "-f", "-"];
-        try_run(self.lab(&arguments).stdin(input(yaml.as_bytes())))
     }
 
     /// A JSON merge patch: `null` removes a key, and a list is replaced whole.

@@ -105,11 +105,6 @@ impl Cluster {
         run(&mut self.lab(&["api", "start"]));
     }
 
-    /// Starts an image registry on plain HTTP, and returns its address in the lab's network.
-    pub fn start_registry(&self) -> String {
-        run(&mut self.lab(&["registry"]))
-    }
-
     pub fn load_image(&self, archive: &Path) {
         run(self.lab(&["load-image"]).arg(archive));
     }

@@ -82,12 +82,6 @@ impl Cluster {
     pub fn sandbar_pods(&self, component: &str) -> Vec<Value> {
         self.list("pod", &selector(component))
     }
-
-    /// A pod's whole log.
-    #[track_caller]
-    pub fn log_of(&self, pod: &Value) -> String {
-        self.kubectl(&["logs", "--namespace", pod.text("/metadata/namespace"), pod.name()])
-    }
 }
 
 impl Node<'_> {

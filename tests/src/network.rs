@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
-use std::{io, panic, thread};
+use std::{io, thread};
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
@@ -20,7 +20,6 @@ pub(crate) static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("an async runtime"));
 
 pub(crate) struct Network {
-    namespace: PathBuf,
     api_server: Tunnel,
     client: Client,
 }
@@ -30,7 +29,7 @@ impl Network {
         let namespace = PathBuf::from(format!("/run/netns/sandbar-{lab}"));
         let api_server = Tunnel::open(&namespace, API_SERVER);
         let client = connect(kubeconfig, &api_server);
-        Self { namespace, api_server, client }
+        Self { api_server, client }
     }
 }
 
@@ -63,16 +62,6 @@ impl Cluster {
     /// Runs async code, such as a [`Cluster::client`]'s, from a plain test.
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         RUNTIME.block_on(future)
-    }
-
-    /// Runs `work` on a thread in the lab's network, where nodes, pods and servers can be reached.
-    pub fn in_network<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        let namespace = &self.network.namespace;
-        let inside = || {
-            enter(namespace);
-            work()
-        };
-        thread::scope(|scope| scope.spawn(inside).join()).unwrap_or_else(|cause| panic::resume_unwind(cause))
     }
 
     /// The body at a URL in the lab's network, such as a pod's metrics.

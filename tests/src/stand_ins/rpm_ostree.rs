@@ -24,11 +24,6 @@ impl Cluster {
         self.publish_made_by(&format!("{name}.tar.zst"), &script)
     }
 
-    /// The same as an image in the [`Cluster::private_registry`]. Returns its reference.
-    pub fn push_rpms(&self, repository: &str, packages: &[(&str, &str)]) -> String {
-        self.push_made_by(repository, &self.script_that_lays_out("amd64/1", packages))
-    }
-
     fn script_that_lays_out(&self, root: &str, packages: &[(&str, &str)]) -> String {
         let install = |(name, version): &(&str, &str)| {
             let file = self.rpm(name, version);
@@ -89,11 +84,6 @@ impl RpmOstree<'_> {
     /// Every call that could change something, as `CLIENT: ARGUMENTS`. The agent is `sandbar`; a test is `cli`.
     pub fn calls(&self) -> Vec<String> {
         self.node.lines_of("/var/lib/stand-ins/rpm-ostree-calls")
-    }
-
-    /// Someone else stages an OS update. A locked one, as Zincati's are, is skipped by a reboot.
-    pub fn stage_foreign_update(&self, version: &str, locked: bool) {
-        self.node.sh(&format!("rpm-ostree deploy {version} {}", if locked { "--lock-finalization" } else { "" }));
     }
 
     /// Someone else's transaction runs until [`RpmOstree::end_foreign_transaction`].
