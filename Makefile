@@ -6,7 +6,7 @@ ARCHIVE ?= target/image/sandbar.tar
 LAB := tests/lab/lab
 BINARIES := sandbar-agent sandbar-controller
 BUILT = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-SCRIPTS = $(shell grep -rlIE '^\#(!.*\b(ba)?sh$$| shellcheck shell=)' .ci agent controller manifests tests)
+SCRIPTS = $(shell grep -rlIE --exclude='*.snap*' '^\#(!.*\b(ba)?sh$$| shellcheck shell=)' .ci agent controller manifests tests)
 TEST = $(CARGO) test --locked --workspace --no-fail-fast
 BESIDE = $(dir $(ARCHIVE))lint-and-simulation.log
 
