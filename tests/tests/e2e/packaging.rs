@@ -61,7 +61,11 @@ fn helm_installs_upgrades_and_leaves_nothing() {
     for (node, (files, marked)) in nodes.iter().zip(&before) {
         node.assert_unchanged_since(files);
         assert_eq!(&marks(&node.object()), marked);
-        assert_eq!(node.sh("find /var/lib /run -maxdepth 3 -name '*sandbar*' -not -name 'sandbar-system_*'"), "");
+        let not_the_kubelets_or_the_labs = "-not -name 'sandbar-system_*' -not -path '/var/lib/lab-images/*'";
+        assert_eq!(
+            node.sh(&format!("find /var/lib /run -maxdepth 3 -name '*sandbar*' {not_the_kubelets_or_the_labs}")),
+            ""
+        );
         assert_eq!(node.sh("systemctl list-units --all --no-legend 'sandbar*'"), "");
     }
     let kinds = "sandboxpools,sandboxextensions,runtimeclasses,clusterroles,clusterrolebindings,roles,jobs,namespaces,\
