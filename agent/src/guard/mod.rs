@@ -19,13 +19,27 @@ const POLL: Duration = Duration::from_secs(1);
 /// Returns once no change is under way.
 pub fn watch(agent: &mut Agent) -> Result<()> {
     let (timeout, mut outage) = (agent.settings.guard_timeout, Outage::default());
+    let (mut unattended, mut nudged) = (Outage::default(), false);
     loop {
         agent.store.refresh(&agent.root)?;
         let Some(change) = agent.store.record().change.clone() else { return Ok(()) };
         let (system, now) = (&*agent.system, agent.system.now());
         if system.ask_cri(&change.runtime.socket).is_ok() {
             outage = Outage::default();
+            // containerd 1.7 can miss the end of a container that dies while it restarts. It then never starts the
+            // agent again, until another restart shows it the truth.
+            let may_nudge = change.progress.disturbed && !change.progress.released && !nudged;
+            match may_nudge.then(|| HostLock::try_take(&agent.root).ok().flatten()).flatten() {
+                Some(_lock) if unattended.is_overdue(now, timeout, true) => {
+                    nudged = true;
+                    let error = system.restart_unit(&change.runtime.unit, timeout).err().map(|it| it.to_string());
+                    tracing::warn!(unit = change.runtime.unit, error, "no agent came back, so restarted once more");
+                }
+                Some(_) => unattended.go_on(now, false),
+                None => unattended = Outage::default(),
+            }
         } else {
+            unattended = Outage::default();
             outage.go_on(now, system.is_stopped(&change.runtime.unit));
         }
         let overdue = |timeout| outage.is_overdue(now, timeout, change.progress.released);

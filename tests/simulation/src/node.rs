@@ -1,6 +1,7 @@
 //! A machine with its agent, its guard, and what a kubelet and systemd would do for them.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use sandbar_agent::cluster::NoCluster;
@@ -56,7 +57,7 @@ impl SimulatedNode {
     pub fn pass(&mut self) {
         // Only a container runtime that answers can start an agent.
         if self.agent.is_none() && self.machine.served().is_none() {
-            return self.run_guard();
+            return self.run_guard(Duration::ZERO);
         }
         let agent = self.agent.get_or_insert_with(|| {
             self.cluster.catch_up();
@@ -84,9 +85,10 @@ impl SimulatedNode {
         }
     }
 
-    fn run_guard(&mut self) {
+    /// Until the container runtime is up, and for at least `turn`.
+    pub fn run_guard(&mut self, turn: Duration) {
         assert!(self.machine.guard_is_armed(), "{} is lost: no runtime, no agent and no guard", self.cluster.name);
-        let system = Box::new(SimulatedSystem::for_guard(&self.machine));
+        let system = Box::new(SimulatedSystem::for_guard(&self.machine, turn));
         let mut guard =
             Agent::new(self.machine.root.clone(), system, Box::new(NoCluster), Settings::default(), Metrics::default());
         if let Ok(ended) = unless_killed(|| guard::watch(&mut guard)) {

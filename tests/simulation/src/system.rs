@@ -16,17 +16,18 @@ use crate::{Fault, Machine};
 
 pub struct SimulatedSystem {
     machine: Arc<Machine>,
-    is_guard: bool,
+    /// Set for the guard.
+    turn_ends: Option<Timestamp>,
 }
 
 impl SimulatedSystem {
     pub fn new(machine: &Arc<Machine>) -> Self {
-        Self { machine: Arc::clone(machine), is_guard: false }
+        Self { machine: Arc::clone(machine), turn_ends: None }
     }
 
-    /// The guard would watch a healthy host for ever, so its turn ends when it rests on one.
-    pub(crate) fn for_guard(machine: &Arc<Machine>) -> Self {
-        Self { is_guard: true, ..Self::new(machine) }
+    /// The guard would watch a healthy host for ever, so its turn ends when it rests on one after `turn`.
+    pub(crate) fn for_guard(machine: &Arc<Machine>, turn: Duration) -> Self {
+        Self { turn_ends: Some(machine.clock.now() + turn), ..Self::new(machine) }
     }
 }
 
@@ -36,10 +37,12 @@ impl System for SimulatedSystem {
     }
 
     fn sleep(&self, duration: Duration) {
-        if self.is_guard && (self.machine.served().is_some() || self.machine.state().rebooting) {
+        if self.turn_ends.is_some_and(|end| end <= self.now())
+            && (self.machine.served().is_some() || self.machine.state().rebooting)
+        {
             die(Fault::Crash);
         }
-        self.machine.clock.pass(if self.is_guard { duration * 20 } else { duration });
+        self.machine.clock.pass(if self.turn_ends.is_some() { duration * 20 } else { duration });
     }
 
     fn facts(&self) -> Facts {

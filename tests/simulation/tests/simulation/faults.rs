@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use sandbar_simulation::objects::{self, extension, poisoned};
-use sandbar_simulation::{Effect, Fault, Kind, World};
+use sandbar_simulation::{Effect, Fault, Kind, SimulatedNode, World};
 use serde_json::{Value, json};
 
 use crate::is;
@@ -37,17 +37,7 @@ fn preinstalled_runtimes_survive_every_fault() {
 #[test]
 fn a_shutdown_in_mid_change_is_no_failure() {
     for passes in 0..16 {
-        let mut world = World::default();
-        world.add_node(NODE, "1.7.27");
-        world.store().create(Kind::Pool, objects::pool(&json!({"paused": true}), &json!({})));
-        world.set_extension(extension("archive", "one"));
-        world.select(NODE, true);
-        world.settle(HORIZON, |_| ());
-        // The agent is set aside until the grant is there.
-        let mut node = world.nodes.remove(NODE).unwrap();
-        world.store().patch(Kind::Pool, objects::NAME, &json!({"spec": {"rollout": {"paused": false}}}));
-        world.settle(HORIZON, |_| ());
-        node.catch_up();
+        let (mut world, mut node) = just_granted();
         (0..passes).for_each(|_| node.pass());
         node.machine.begin_shutdown();
         (0..8).for_each(|_| node.pass());
@@ -56,6 +46,36 @@ fn a_shutdown_in_mid_change_is_no_failure() {
         world.settle(HORIZON, |_| ());
         assert_eq!(End::of(&world).phase, "Enabled", "after {passes} passes");
     }
+}
+
+#[test]
+fn the_guard_restarts_the_runtime_once_if_no_agent_returns_from_our_restart() {
+    for was_restarted in [false, true] {
+        let (_world, mut node) = just_granted();
+        let at_boot = node.machine.starts();
+        while !node.machine.guard_is_armed() || (was_restarted && node.machine.starts() == at_boot) {
+            node.pass();
+        }
+        node.kill(Fault::Crash);
+        node.run_guard(Duration::from_hours(1));
+        assert_eq!(node.machine.starts() - at_boot, if was_restarted { 2 } else { 0 });
+    }
+}
+
+/// A node that has its first grant and has not acted on it, taken out of its world.
+fn just_granted() -> (World, SimulatedNode) {
+    let mut world = World::default();
+    world.add_node(NODE, "1.7.27");
+    world.store().create(Kind::Pool, objects::pool(&json!({"paused": true}), &json!({})));
+    world.set_extension(extension("archive", "one"));
+    world.select(NODE, true);
+    world.settle(HORIZON, |_| ());
+    // The agent is set aside until the grant is there.
+    let mut node = world.nodes.remove(NODE).unwrap();
+    world.store().patch(Kind::Pool, objects::NAME, &json!({"spec": {"rollout": {"paused": false}}}));
+    world.settle(HORIZON, |_| ());
+    node.catch_up();
+    (world, node)
 }
 
 fn prove(method: &str, containerd: &'static str) {
