@@ -3,24 +3,12 @@
 //! Which steps are done is read from the last status, since each was announced there before it ran.
 
 use sandbar_api::conditions::{
-    self, APPLIED_FILES_AND_OS, CORDONED, DRAINED, Finding, REBOOTED_NODE, RESUMED, UNCORDONED, UPDATE_COMPLETE,
+    self, APPLIED_FILES_AND_OS, CORDONED, DRAINED, Finding, REBOOTED_NODE, RESUMED, STEPS, UNCORDONED, UPDATE_COMPLETE,
     UPDATE_EXECUTED, UPDATE_POST_ACTION_COMPLETE, UPDATE_PREPARED, UPDATED,
 };
 use sandbar_api::reasons::node as reason;
 
 use crate::decide::{Decision, Situation, Stage};
-
-const STEPS: [&str; 9] = [
-    UPDATE_EXECUTED,
-    CORDONED,
-    DRAINED,
-    APPLIED_FILES_AND_OS,
-    REBOOTED_NODE,
-    UPDATE_POST_ACTION_COMPLETE,
-    RESUMED,
-    UNCORDONED,
-    UPDATE_COMPLETE,
-];
 
 fn running(stage: Option<Stage>) -> &'static [&'static str] {
     match stage {
@@ -48,7 +36,7 @@ pub(super) fn findings(situation: &Situation, decision: &Decision) -> Vec<(&'sta
             Some(desired) => Finding::new(false, reason::PREPARING, format!("not at version {}", desired.version())),
             None => Finding::new(true, reason::DONE, format!("at version {}", seen.good.version())),
         };
-        let steps = [UPDATE_PREPARED].into_iter().chain(STEPS).map(|step| (step, not_yet.clone()));
+        let steps = STEPS.map(|step| (step, not_yet.clone()));
         return [(UPDATED, updated)].into_iter().chain(steps).collect();
     };
 
@@ -60,6 +48,7 @@ pub(super) fn findings(situation: &Situation, decision: &Decision) -> Vec<(&'sta
     let cordoned = record.change.as_ref().is_some_and(|change| change.progress.cordoned);
     let done = Finding::new(true, reason::DONE, "");
     let finding = |step: &'static str| match (&decision.activity, failure, before(step)) {
+        _ if step == UPDATE_PREPARED => prepared.clone(),
         _ if step == CORDONED && cordoned => done.clone(),
         _ if step == UNCORDONED && !cordoned && was(CORDONED, "True") => done.clone(),
         _ if step == UPDATE_COMPLETE && completing => done.clone(),
@@ -81,8 +70,5 @@ pub(super) fn findings(situation: &Situation, decision: &Decision) -> Vec<(&'sta
         Some(failure) => Finding::new(false, &failure.reason, format!("version {version} failed")),
         None => Finding::new(false, reason::APPLYING, format!("moving to version {version}")),
     };
-    [(UPDATED, updated), (UPDATE_PREPARED, prepared.clone())]
-        .into_iter()
-        .chain(STEPS.map(|it| (it, finding(it))))
-        .collect()
+    [(UPDATED, updated)].into_iter().chain(STEPS.map(|it| (it, finding(it)))).collect()
 }

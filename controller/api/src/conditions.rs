@@ -24,6 +24,19 @@ pub const UPDATE_POST_ACTION_COMPLETE: &str = "UpdatePostActionComplete";
 pub const RESUMED: &str = "Resumed";
 pub const UNCORDONED: &str = "Uncordoned";
 pub const UPDATE_COMPLETE: &str = "UpdateComplete";
+/// The steps of a change, in order.
+pub const STEPS: [&str; 10] = [
+    UPDATE_PREPARED,
+    UPDATE_EXECUTED,
+    CORDONED,
+    DRAINED,
+    APPLIED_FILES_AND_OS,
+    REBOOTED_NODE,
+    UPDATE_POST_ACTION_COMPLETE,
+    RESUMED,
+    UNCORDONED,
+    UPDATE_COMPLETE,
+];
 /// On a node: the pool's `nodeMetadata` is on the Node.
 pub const METADATA_APPLIED: &str = "MetadataApplied";
 

@@ -1,10 +1,7 @@
 //! What `kubectl get` prints.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceColumnDefinition as Column;
-use sandbar_api::conditions::{
-    APPLIED_FILES_AND_OS, CORDONED, DEGRADED, DRAINED, PROGRESSING, READY, REBOOTED_NODE, RESUMED, UNCORDONED,
-    UPDATE_COMPLETE, UPDATE_EXECUTED, UPDATE_POST_ACTION_COMPLETE, UPDATE_PREPARED, UPDATED,
-};
+use sandbar_api::conditions::{DEGRADED, PROGRESSING, READY, STEPS, UPDATED};
 
 pub fn extension() -> Vec<Column> {
     vec![
@@ -40,18 +37,6 @@ pub fn pool() -> Vec<Column> {
 }
 
 pub fn node() -> Vec<Column> {
-    let steps = [
-        UPDATE_PREPARED,
-        UPDATE_EXECUTED,
-        CORDONED,
-        DRAINED,
-        APPLIED_FILES_AND_OS,
-        REBOOTED_NODE,
-        UPDATE_POST_ACTION_COMPLETE,
-        RESUMED,
-        UNCORDONED,
-        UPDATE_COMPLETE,
-    ];
     let summary = [
         text("Pool", ".spec.pool"),
         text("Phase", ".status.phase"),
@@ -63,7 +48,7 @@ pub fn node() -> Vec<Column> {
         age(),
         wide(text("Next", ".spec.next.configVersion")),
     ];
-    summary.into_iter().chain(steps.map(|step| wide(condition(step, step, "status")))).collect()
+    summary.into_iter().chain(STEPS.map(|step| wide(condition(step, step, "status")))).collect()
 }
 
 fn column(name: &str, type_: &str, path: &str) -> Column {
