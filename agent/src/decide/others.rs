@@ -44,4 +44,18 @@ mod tests {
             assert!(at_work(&annotated(&[&idle[..], &[busy]].concat())).is_some(), "{busy:?}");
         }
     }
+
+    #[test]
+    fn kured_and_the_autoscalers_are_waited_for() {
+        let kured = [("weave.works/kured-reboot-in-progress".to_owned(), "now".to_owned())];
+        assert!(at_work(&NodeView { annotations: kured.into(), ..NodeView::default() }).is_some());
+        for (key, busy) in [
+            ("karpenter.sh/disrupted", true),
+            ("ToBeDeletedByClusterAutoscaler", true),
+            ("DeletionCandidateOfClusterAutoscaler", false),
+        ] {
+            let taints = vec![crate::cluster::Taint { key: key.into(), ..Default::default() }];
+            assert_eq!(at_work(&NodeView { taints, ..NodeView::default() }).is_some(), busy, "{key}");
+        }
+    }
 }
