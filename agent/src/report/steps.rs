@@ -41,6 +41,7 @@ pub(super) fn findings(situation: &Situation, decision: &Decision) -> Vec<(&'sta
     };
 
     let prepared = Finding::new(true, reason::DONE, format!("accepted version {version} under grant {grant}"));
+    // The message is the only place where a status names the grant that its steps belong to.
     let same_attempt =
         conditions::find(&reported.conditions, UPDATE_PREPARED).is_some_and(|it| it.message == prepared.message);
     let before = |step| conditions::find(&reported.conditions, step).filter(|_| same_attempt);
