@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use sandbar_api::SandboxNodeStatus;
@@ -22,6 +23,7 @@ use crate::store::Store;
 
 /// The reason of a download that was broken off on purpose.
 const CANCELLED: &str = "Cancelled";
+const UNTOLD_PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Agent {
     pub(crate) root: Root,
@@ -107,7 +109,9 @@ impl Agent {
         let Some(action) = decision.action.as_ref().filter(|action| told.is_ok() || !action.needs_api()) else {
             self.memory.rest();
             self.watched = seen.watched(host);
-            return Pass::Rest(decision.wake.into_iter().chain(told.err().flatten()).min());
+            // What waits only to be told would spin for as long as the API server is away.
+            let earliest = decide::later(host.system.now(), if told.is_ok() { Duration::ZERO } else { UNTOLD_PAUSE });
+            return Pass::Rest(decision.wake.map(|at| at.max(earliest)).into_iter().chain(told.err().flatten()).min());
         };
 
         let (began, generation) = (host.system.now(), view.as_ref().map_or(0, |view| view.orders.generation));

@@ -21,7 +21,6 @@ pub fn look(root: &Root, system: &dyn System, settings: &Settings) -> Value {
     let seen = observe(host, settings, &mut RuntimeFinder::default(), &store, None);
     let installed = record.current.as_ref();
     let sandboxes = seen.cri().into_iter().flat_map(|cri| &cri.sandboxes).filter(|it| !it.handler.is_empty());
-    let failures = [record.change.as_ref().map(|it| &it.failure), record.outcome.as_ref().map(|it| &it.failure)];
     json!({
         "host": seen.host_facts(None),
         "containerRuntime": {
@@ -43,7 +42,7 @@ pub fn look(root: &Root, system: &dyn System, settings: &Settings) -> Value {
             "reboot": change.progress.reboot,
         })),
         "guardArmed": seen.guard_present,
-        "lastFailure": failures.into_iter().flatten().flatten().next(),
+        "lastFailure": record.last_failure(),
     })
 }
 

@@ -16,6 +16,7 @@ pub mod layout;
 mod metrics;
 mod node_edit;
 mod observe;
+pub mod probe_program;
 mod problem;
 mod publish;
 pub mod record;

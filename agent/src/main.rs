@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::Parser;
-use sandbar_agent::cluster::{self, NoCluster, ProbeSettings};
+use sandbar_agent::cluster::{NoCluster, ProbeSettings};
 use sandbar_agent::host::{self, Linux, Root};
-use sandbar_agent::{Agent, Metrics, Settings, daemon, guard, inspect};
+use sandbar_agent::{Agent, Metrics, Settings, daemon, guard, inspect, probe_program};
 use sandbar_service::ServiceArgs;
 use tokio::runtime::Handle;
 
@@ -67,7 +67,7 @@ enum Output {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let result = match &cli.command {
-        Some(Command::Probe) => return cluster::report_kernel(),
+        Some(Command::Probe) => return probe_program::report_kernel(),
         // Before there is a second thread.
         Some(Command::HostExec { program, arguments }) => {
             host::exec_on_host(cli.host_root(), program, arguments).map(drop).context(format!("cannot run {program}"))

@@ -93,6 +93,9 @@ pub struct Progress {
     pub guarded: bool,
     /// The slot was given back, to wait for someone else's reboot.
     pub released: bool,
+    /// The boot during which it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub released_on: Option<String>,
     pub reboot: Option<Reboot>,
     /// The container runtime's config files, in the order of our edits.
     pub backups: Vec<Backup>,
@@ -151,6 +154,10 @@ impl Record {
 
     pub fn is_rolling_back(&self) -> bool {
         self.change.as_ref().is_some_and(|change| change.failure.is_some())
+    }
+
+    pub fn last_failure(&self) -> Option<&Failure> {
+        self.change.as_ref().and_then(|it| it.failure.as_ref()).or_else(|| self.outcome.as_ref()?.failure.as_ref())
     }
 
     /// Edits the progress of the change under way, if there is one.

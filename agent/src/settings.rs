@@ -73,11 +73,9 @@ impl Settings {
     }
 
     pub fn overrides(&self) -> Overrides {
-        let with_suffix =
-            |unit: &String| if unit.ends_with(".service") { unit.clone() } else { format!("{unit}.service") };
         Overrides {
             socket: self.runtime_socket.clone(),
-            unit: self.runtime_unit.as_ref().map(with_suffix),
+            unit: self.runtime_unit.clone(),
             config: self.runtime_config.clone(),
         }
     }

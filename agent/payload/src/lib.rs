@@ -98,12 +98,5 @@ pub struct Request<'a> {
     pub cancelled: &'a dyn Fn() -> bool,
 }
 
-/// What the finished tree holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Staged {
-    pub bytes: u64,
-    pub entries: u64,
-}
-
 /// The size of each read and write.
 const CHUNK: usize = 128 << 10;

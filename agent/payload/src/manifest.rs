@@ -12,7 +12,7 @@
 //! not a visible ASCII character are percent-encoded. Modes are octal.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -22,14 +22,15 @@ use ring::digest::{Context, SHA256};
 use crate::digest::Digest;
 use crate::error::{Error, Result, quoted};
 use crate::net::{percent_decode, percent_encode};
-use crate::{Staged, paths};
+use crate::paths::{self, lstat};
 
 pub const FILES: &str = "files";
 const MANIFEST: &str = "manifest";
 const HEADER: &str = "sandbar-manifest 1\n";
 const LONGEST_LINE: u64 = 32 << 10;
 
-pub fn write(dir: &Path) -> Result<Staged> {
+/// Gives the number of entries.
+pub fn write(dir: &Path) -> Result<u64> {
     let files = dir.join(FILES);
     let mut out = BufWriter::new(File::create_new(dir.join(MANIFEST)).map_err(Error::host)?);
     let mut hasher = Context::new(&SHA256);
@@ -40,15 +41,14 @@ pub fn write(dir: &Path) -> Result<Staged> {
     emit(HEADER)?;
     let top = fs::symlink_metadata(&files).and_then(|stat| describe(&files, &stat)).map_err(Error::host)?;
     emit(&format!(". {top}\n"))?;
-    let mut staged = Staged::default();
+    let mut entries = 0;
     paths::walk(&files, &mut |path, entry| {
         let stat = entry.metadata().map_err(Error::host)?;
-        staged.entries += 1;
-        staged.bytes += if stat.is_file() { stat.len() } else { 0 };
+        entries += 1;
         emit(&format!("./{} {}\n", encode(path), describe(&entry.path(), &stat).map_err(Error::host)?))
     })?;
     writeln!(out, "end {}", Digest::of(hasher)).and_then(|()| out.flush()).map_err(Error::host)?;
-    Ok(staged)
+    Ok(entries)
 }
 
 /// Compares `dir/files` with `dir/manifest`, and describes the first difference. Extra files are none.
@@ -99,13 +99,6 @@ fn compare(files: &Path, path: &Path, recorded: &str) -> io::Result<Option<Strin
     let actual = describe(&full, &stat)?;
     let changed = actual.split(' ').zip(recorded.split(' ')).zip(fields).find(|((now, then), _)| now != then);
     Ok(changed.map(|(_, field)| format!("the {field} of {} has changed", name())))
-}
-
-fn lstat(path: &Path) -> io::Result<Option<Metadata>> {
-    match fs::symlink_metadata(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        found => found.map(Some),
-    }
 }
 
 fn describe(full: &Path, stat: &Metadata) -> io::Result<String> {

@@ -63,12 +63,15 @@ pub fn relative(parent: &Path, target: &Path) -> PathBuf {
 }
 
 /// What is at `path`, without following a link there.
-pub fn lookup(path: &Path) -> Result<Option<Metadata>> {
+pub fn lstat(path: &Path) -> std::io::Result<Option<Metadata>> {
     match fs::symlink_metadata(path) {
-        Ok(stat) => Ok(Some(stat)),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        Err(error) => Err(Error::host(error)),
+        found => found.map(Some),
     }
+}
+
+pub fn lookup(path: &Path) -> Result<Option<Metadata>> {
+    lstat(path).map_err(Error::host)
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -12,12 +12,12 @@ use crate::net::{self, Client, Trust};
 use crate::oci::Image;
 use crate::tree::{self, Attributes, Tree};
 use crate::unpack::{self, Origin};
-use crate::{Request, Shape, Source, Staged, manifest, paths};
+use crate::{Request, Shape, Source, manifest, paths};
 
 /// Fills the empty, private directory `dir` with `files/` and `manifest`, both synced to disk.
 ///
 /// After an error `dir` holds a part of the files, and the caller removes it.
-pub fn stage(request: &Request, dir: &Path) -> Result<Staged> {
+pub fn stage(request: &Request, dir: &Path) -> Result<()> {
     if request.sources.is_empty() {
         return Err(Error::invalid("there is no source for this node; add one for its architecture and OS version"));
     }
@@ -42,14 +42,12 @@ pub fn stage(request: &Request, dir: &Path) -> Result<Staged> {
     finish(request, &disk, dir).map_err(all_sources)
 }
 
-fn finish(request: &Request, disk: &Disk, dir: &Path) -> Result<Staged> {
-    let staged = manifest::write(dir)?;
-    if staged.entries == 0 {
+fn finish(request: &Request, disk: &Disk, dir: &Path) -> Result<()> {
+    if manifest::write(dir)? == 0 {
         let wanted = if request.shape == Shape::Rpms { "*.rpm files" } else { "files" };
         return Err(Error::invalid(format!("it holds no {wanted}; check that it is the right source")));
     }
-    disk.sync()?;
-    Ok(staged)
+    disk.sync()
 }
 
 fn name(source: &Source) -> String {

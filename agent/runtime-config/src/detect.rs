@@ -18,13 +18,6 @@ pub struct Overrides {
     pub config: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Detected {
-    pub runtime: Runtime,
-    /// The process that serves the CRI.
-    pub pid: i32,
-}
-
 /// A process that may be a runtime, with what a flavour needs to recognise it.
 pub(crate) struct Sighting<'a> {
     pub process: &'a Process,
@@ -40,20 +33,20 @@ impl Sighting<'_> {
     }
 }
 
-pub fn detect(processes: &[Process], files: &dyn Files, overrides: &Overrides) -> Result<Detected, Refusal> {
+pub fn detect(processes: &[Process], files: &dyn Files, overrides: &Overrides) -> Result<Runtime, Refusal> {
     let files = Draft::new(files);
     let mut running = running(processes, &files);
     let socket = overrides.socket.as_ref().map(|socket| kubelet::socket_path(&socket.to_string_lossy()));
     let unit = overrides.unit.as_deref().map(service_name);
 
     let by_socket = socket.as_ref().and_then(|socket| serving(&running, socket));
-    let by_unit = || running.iter().position(|found| Some(&found.runtime.unit) == unit.as_ref());
+    let by_unit = || running.iter().position(|found| Some(&found.unit) == unit.as_ref());
     let index = match by_socket.or_else(by_unit) {
         Some(index) => index,
         None => kubelets_choice(&running, processes, &files, socket.is_some())?,
     };
 
-    let Detected { mut runtime, pid } = running.swap_remove(index);
+    let mut runtime = running.swap_remove(index);
     runtime.socket = socket.unwrap_or(runtime.socket);
     runtime.unit = unit.unwrap_or(runtime.unit);
     runtime.config = overrides.config.clone().unwrap_or(runtime.config);
@@ -63,26 +56,26 @@ pub fn detect(processes: &[Process], files: &dyn Files, overrides: &Overrides) -
             runtime.flavor
         )));
     }
-    Ok(Detected { runtime, pid })
+    Ok(runtime)
 }
 
 /// The host's own runtimes come before any in containers, which can have the same paths.
-fn running(processes: &[Process], files: &Draft) -> Vec<Detected> {
+fn running(processes: &[Process], files: &Draft) -> Vec<Runtime> {
     let mut found: Vec<_> = processes
         .iter()
         .filter_map(|process| {
             let parent = processes.iter().find(|other| other.pid == process.parent && other.pid != 1);
             let runtime = runtimes::recognise(&Sighting { process, parent, files })?;
             let rank = (runtime.unit.is_empty(), process.parent != 1 && parent.is_none(), process.pid);
-            Some((rank, Detected { runtime, pid: process.pid }))
+            Some((rank, runtime))
         })
         .collect();
     found.sort_by_key(|(rank, _)| *rank);
-    found.into_iter().map(|(_, detected)| detected).collect()
+    found.into_iter().map(|(_, runtime)| runtime).collect()
 }
 
 fn kubelets_choice(
-    running: &[Detected],
+    running: &[Runtime],
     processes: &[Process],
     files: &Draft,
     socket_given: bool,
@@ -107,7 +100,7 @@ fn kubelets_choice(
             }
         }
     }
-    let mut usable = (0..running.len()).filter(|&index| runtimes::serves_cri(&running[index].runtime, files));
+    let mut usable = (0..running.len()).filter(|&index| runtimes::serves_cri(&running[index], files));
     match (usable.next(), usable.next()) {
         (Some(only), None) => Ok(only),
         (None, _) => Err(Refusal::not_found("no containerd or CRI-O that serves the CRI is running; start it")),
@@ -118,9 +111,9 @@ fn kubelets_choice(
     }
 }
 
-fn serving(running: &[Detected], socket: &Path) -> Option<usize> {
+fn serving(running: &[Runtime], socket: &Path) -> Option<usize> {
     let in_run = |path: &Path| path.strip_prefix("/var/run").map_or(path.into(), |rest| Path::new("/run").join(rest));
-    running.iter().position(|found| in_run(&found.runtime.socket) == in_run(socket))
+    running.iter().position(|found| in_run(&found.socket) == in_run(socket))
 }
 
 fn service_name(unit: &str) -> String {

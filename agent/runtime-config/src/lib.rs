@@ -19,7 +19,7 @@ mod runtimes;
 mod shim;
 mod toml;
 
-pub use detect::{Detected, Overrides, detect};
+pub use detect::{Overrides, detect};
 pub use diff::masked_diff;
 pub use files::{DirEntry, Files};
 pub use plan::{Edit, Handler, Plan, Wanted, plan};

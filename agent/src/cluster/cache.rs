@@ -6,7 +6,7 @@ use sandbar_service::watch::One;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{NodeView, Orders, View};
+use super::{NodeView, Orders, View, text};
 use crate::problem::Problem;
 
 #[derive(Default)]
@@ -97,7 +97,6 @@ impl Versioned for Addressed {
 
 impl From<Value> for Addressed {
     fn from(object: Value) -> Self {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let too_old = |error| {
             Problem::new(reason::AGENT_TOO_OLD, format!("this agent cannot read its spec ({error}); upgrade the agent"))
         };

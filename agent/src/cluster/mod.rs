@@ -9,7 +9,7 @@ mod probe;
 pub use api::{ApiCluster, ProbeSettings};
 pub use node::{NodeView, Taint};
 pub use pod::PodView;
-pub use probe::{NOT_SANDBOXED, Probe, report_kernel};
+pub use probe::Probe;
 use sandbar_api::{SandboxNodeSpec, SandboxNodeStatus};
 
 use crate::problem::Problem;
@@ -110,4 +110,8 @@ impl Cluster for NoCluster {
     fn interrupts(&self, _: i64) -> bool {
         false
     }
+}
+
+fn text(value: &serde_json::Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
 }

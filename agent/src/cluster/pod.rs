@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::text;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PodView {
     pub namespace: String,
@@ -16,7 +18,6 @@ pub struct PodView {
 impl PodView {
     pub(super) fn read(pod: &Value) -> Self {
         let metadata = &pod["metadata"];
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let owner = metadata["ownerReferences"].as_array().into_iter().flatten().find(|it| it["controller"] == true);
         let mirror = metadata["annotations"].get("kubernetes.io/config.mirror").map(|_| "Node".to_owned());
         Self {

@@ -1,6 +1,5 @@
 //! Runs a pod of the agent's own image through a RuntimeClass, and tells which kernel it saw.
 
-use std::process::ExitCode;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -11,12 +10,10 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, interval_at, sleep};
 
 use super::api::items;
-use super::{ApiCluster, ApiError, PodView};
+use super::{ApiCluster, ApiError, PodView, text};
 use crate::host::Kernel;
+use crate::probe_program::{NODE_KERNEL, NOT_SANDBOXED};
 
-/// The exit code of a probe that finds itself on the node's kernel.
-pub const NOT_SANDBOXED: u8 = 42;
-const NODE_KERNEL: &str = "SANDBAR_NODE_KERNEL";
 /// The kubelet may not have seen the ready label yet, or not have reconnected to the container runtime.
 const EARLY_TRIES: u32 = 8;
 /// At the pod's Events. A kubelet that has not reconnected fails the pod at once, and says so nowhere else.
@@ -31,20 +28,6 @@ pub enum Probe {
     /// It says nothing about the handler.
     NotAdmitted(String),
     Unreachable(String),
-}
-
-/// What the pod itself runs.
-pub fn report_kernel() -> ExitCode {
-    let own = Kernel::own();
-    let report = serde_json::to_string(&own).unwrap_or_default();
-    println!("{report}");
-    // Not every runtime shares this file with the node, and the exit code is enough.
-    let _ = std::fs::OpenOptions::new()
-        .write(true)
-        .open("/dev/termination-log")
-        .and_then(|mut file| std::io::Write::write_all(&mut file, report.as_bytes()));
-    let node = std::env::var(NODE_KERNEL).ok().and_then(|json| serde_json::from_str::<Kernel>(&json).ok());
-    if node.is_some_and(|node| !own.differs_from(&node)) { ExitCode::from(NOT_SANDBOXED) } else { ExitCode::SUCCESS }
 }
 
 pub(super) async fn run(cluster: &ApiCluster, runtime_class: &str) -> Probe {
@@ -226,10 +209,6 @@ fn manifest(cluster: &ApiCluster, runtime_class: &str) -> Value {
             }],
         },
     })
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
 }
 
 /// Names and ids differ with each try, and each difference would be a status write.

@@ -43,13 +43,13 @@ pub(super) fn decide(situation: &Situation, change: &Change) -> Decision {
 
 impl Forward<'_> {
     fn await_reboot(&self) -> Option<Decision> {
-        let reboot = self.progress.reboot.as_ref()?;
-        if reboot.from_boot_id != self.situation.seen.facts.boot_id {
+        let Progress { reboot, released_on, .. } = self.progress;
+        if *reboot.as_ref().map(|it| &it.from_boot_id).or(released_on.as_ref())? != self.situation.seen.facts.boot_id {
             let lost = !self.survey.os.live && self.survey.os.busy.is_none();
             let message = "the node rebooted, but not into the staged deployment";
             return lost.then(|| self.fail(&Step::Reboot, Problem::new(reason::DEPLOYMENT_LOST, message)));
         }
-        if later(reboot.at, REBOOT_TIMEOUT) <= self.situation.now {
+        if later(reboot.as_ref()?.at, REBOOT_TIMEOUT) <= self.situation.now {
             let message =
                 format!("the node still runs {} minutes after it was told to reboot", REBOOT_TIMEOUT.as_secs() / 60);
             return Some(self.fail(&Step::Reboot, Problem::new(reason::REBOOT_FAILED, message)));
@@ -80,6 +80,7 @@ impl Forward<'_> {
             let progress = Progress {
                 evicting_since: self.progress.cordoned.then_some(self.situation.now),
                 released: false,
+                released_on: None,
                 reboot: None,
                 restarted: false,
                 ..self.progress.clone()
@@ -154,9 +155,10 @@ impl Forward<'_> {
 
     fn release(&self) -> Decision {
         let message = "the change is staged; drain and reboot the node";
-        let decision = if !self.progress.released {
+        let decision = if self.progress.released_on.is_none() {
             self.note("Release", "reboots are manual", |it| {
                 (it.released, it.cordoned, it.drained, it.evicting_since) = (true, false, false, None);
+                it.released_on = Some(self.situation.seen.facts.boot_id.clone());
             })
         } else if self.situation.seen.reboot_requested.is_none() {
             self.attempt(Step::RequestReboot, "reboots are manual")

@@ -105,6 +105,8 @@ impl Memory {
 fn backoff_for(problem: &Problem, urgent: bool) -> Backoff {
     let (first, limit) = match problem.reason.as_str() {
         reason::DRAINING => (1, 4),
+        // Each try ends a runtime that may only be slow to start.
+        reason::RUNTIME_RESTART_FAILED => (1, 1200),
         _ if urgent => (1, 20),
         // Each try is a whole download, and the same bytes will be just as wrong.
         reason::DIGEST_MISMATCH | reason::ARCHIVE_INVALID | reason::ARCHIVE_TOO_LARGE => (60, 3600),

@@ -6,7 +6,7 @@ use sandbar_api::Disruption;
 use sandbar_api::reasons::node as reason;
 use sandbar_runtime_config::Runtime;
 
-use super::{Action, Decision, Purpose, REPAIR_LIMIT, Situation, Stage, Step, later, prepare, recent};
+use super::{Action, Decision, Purpose, REPAIR_LIMIT, Situation, Stage, Step, later, others, prepare, recent};
 use crate::problem::Problem;
 use crate::record::Installed;
 
@@ -49,7 +49,7 @@ fn find_flaw(situation: &Situation) -> Option<Flaw> {
     let (mend, cause) = if let Some((_, flaw)) = &good.unstaged {
         (Some(Step::Stage), flaw.clone())
     } else if os_is_off || !good.os.usable {
-        let free = os_is_off && good.os.cost == Disruption::None;
+        let free = os_is_off && good.os.cost == Disruption::None && others::at_work(situation.node).is_none();
         (free.then_some(Step::ChangeOs), "the OS no longer holds what was installed".to_owned())
     } else if !good.modules_in_place {
         (Some(Step::LoadModules), format!("{} was changed", crate::install::modules::FILE))

@@ -69,7 +69,7 @@ fn steps(situation: &Situation, Change { progress, .. }: &Change) -> Vec<Step> {
             .as_ref()
             .is_none_or(|last| !last.for_rollback || (last.earlier == 0 && last.from_boot_id != seen.facts.boot_id));
         // The node is still drained from our own reboot, or has nothing left to lose.
-        if may_reboot && (progress.reboot.is_some() || (down && restart_failed)) {
+        if may_reboot && ((progress.reboot.is_some() && progress.drained) || (down && restart_failed)) {
             steps.push(Step::Reboot);
             return steps;
         }
@@ -80,7 +80,8 @@ fn steps(situation: &Situation, Change { progress, .. }: &Change) -> Vec<Step> {
     if restored && down && restart_failed && enabled && !progress.stripped {
         steps.push(Step::StripConfig);
     }
-    let stale = progress.stale_runtime.is_none() || situation.runtime_is_stale();
+    // A runtime that answers after a restart that timed out was only slow.
+    let stale = (progress.stale_runtime.is_none() && !restart_failed) || situation.runtime_is_stale();
     if restored && (down || (progress.disturbed && !progress.restarted && stale)) {
         steps.push(Step::RestartRuntime);
     }

@@ -6,7 +6,8 @@ use sandbar_api::text;
 use super::{QUERY_TIMEOUT, System};
 
 const LINES: usize = 15;
-const SECRET_WORDS: [&str; 8] = ["password", "passwd", "secret", "token", "credential", "auth", "bearer", "apikey"];
+const SECRET_WORDS: [&str; 10] =
+    ["password", "passwd", "secret", "token", "credential", "auth", "bearer", "apikey", "_key", "-key"];
 
 /// The last words of `unit` and of the shims since `since`. Complaints are preferred, as a runtime says
 /// much after the line that matters.
@@ -37,7 +38,7 @@ pub fn masked(output: &str) -> String {
 fn mask_line(line: &str) -> String {
     let lower = line.to_ascii_lowercase();
     let value_starts = SECRET_WORDS.iter().flat_map(|word| lower.match_indices(word)).filter_map(|(start, _)| {
-        let name_end = lower[start..].trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        let name_end = lower[start..].trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-');
         let rest = name_end.trim_start_matches([' ', '"', '\'', '\\']);
         let assigned = rest.starts_with([':', '=']) && !lower[..start].ends_with("un");
         (assigned || lower[start..].starts_with("bearer ")).then(|| lower.len() - name_end.len())
@@ -66,6 +67,9 @@ mod tests {
             "Start cri plugin with config {Auth:{Username:me Password:hunter2}}",
             "header Bearer hunter2",
             "fetch https://me:hunter2@mirror.test/v2/ failed",
+            "api_key=hunter2",
+            "X-Api-Key: hunter2",
+            "secret-access-key-id = hunter2",
             "IDENTITY_TOKEN=hunter2 é",
         ] {
             assert!(!masked(line).contains("hunter2"), "{line}");

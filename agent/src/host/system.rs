@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use sandbar_runtime_config::Process;
-use serde::Serialize;
 
 pub trait System: Send {
     fn now(&self) -> Timestamp;
@@ -39,8 +38,7 @@ pub trait System: Send {
     fn is_shutting_down(&self) -> bool;
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub os: String,
     pub os_version: String,
@@ -48,7 +46,6 @@ pub struct Facts {
     /// As Kubernetes names it.
     pub architecture: String,
     pub boot_id: String,
-    #[serde(skip)]
     pub cpu_flags: BTreeSet<String>,
 }
 
@@ -60,13 +57,11 @@ pub struct Output {
 }
 
 /// What the live container runtime says.
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default)]
 pub struct Cri {
     pub name: String,
     pub version: String,
     /// Differs after each start of the runtime.
-    #[serde(skip)]
     pub run: String,
     /// `None` from a runtime that cannot tell, such as CRI-O before 1.30.
     pub handlers: Option<BTreeSet<String>>,
@@ -74,7 +69,7 @@ pub struct Cri {
 }
 
 /// A running pod sandbox.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sandbox {
     /// `namespace/name`.
     pub pod: String,

@@ -13,7 +13,7 @@ use super::Unit;
 const SYSTEMD: &str = "org.freedesktop.systemd1";
 const MANAGER: &str = "/org/freedesktop/systemd1";
 const CALL_TIMEOUT: Duration = Duration::from_secs(25);
-const JOB_POLL: Duration = Duration::from_millis(15);
+const JOB_POLL: Duration = Duration::from_millis(2);
 
 pub(super) struct Systemd(Connection);
 
@@ -60,8 +60,9 @@ impl Systemd {
     async fn run_job(&self, method: &str, name: &str, timeout: Duration) -> io::Result<()> {
         let job = object_path(&self.manager(method, &(name, "replace")).await?)?;
         let gone = async {
+            let began = tokio::time::Instant::now();
             while self.property(&job, "Job", "State").await.is_ok() {
-                tokio::time::sleep(JOB_POLL).await;
+                tokio::time::sleep(JOB_POLL.max(began.elapsed() / 50)).await;
             }
         };
         let late = |_| io::Error::other(format!("systemd was still at it after {}s", timeout.as_secs()));

@@ -13,7 +13,6 @@ pub use payload::Payload;
 use sandbar_api::reasons::node as reason;
 use sandbar_api::{Disruption, FrozenExtension, Install, Target};
 use sandbar_payload::Shape;
-use serde::Serialize;
 
 use crate::host::Host;
 use crate::problem::{Problem, Result};
@@ -83,8 +82,7 @@ impl Part {
 }
 
 /// How the OS stands to a target.
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct OsState {
     /// The running system has all that is wanted.
     pub usable: bool,

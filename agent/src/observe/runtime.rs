@@ -36,8 +36,8 @@ impl RuntimeFinder {
         if change.is_none() && (self.run.is_none() || run(&answer) != self.run) {
             match detect(&host.system.processes(), host.root, &settings.overrides()) {
                 Ok(found) => {
-                    answer = Some(ask(host, &found.runtime));
-                    *self = Self { run: run(&answer), runtime: Some(found.runtime), unit_kills_pods: None };
+                    answer = Some(ask(host, &found));
+                    *self = Self { run: run(&answer), runtime: Some(found), unit_kills_pods: None };
                 }
                 // A runtime that was known and is now gone is down, not unknown.
                 Err(refusal) => not_found = Some(refusal.into()),

@@ -27,6 +27,8 @@ pub struct Survey {
     /// The version's directory and its first difference, if it has one.
     pub unwritten: Option<(Tree, PathBuf)>,
     pub linked: bool,
+    /// Stands in for `unwritten` where a config that cannot be read hides what the files should hold.
+    lacks_a_shim: bool,
     pub plan: Plan,
     /// Handlers that the live container runtime does not list.
     pub unserved: Vec<String>,
@@ -47,12 +49,15 @@ impl Survey {
                 Some(wanted) => host.root.link_target(&host.layout.current()) == Some(wanted),
                 None => !host.root.exists(&host.layout.current()),
             },
+            lacks_a_shim: false,
             plan: Plan::default(),
             unserved: served.map(|served| &target.handler_names() - served).into_iter().flatten().collect(),
         };
         let Some(parts) = survey.unless_blocked(Part::all(host, target)) else { return survey };
         survey.unless_blocked(eligibility::check(host, &parts, survey.modules_in_place));
         let node = survey.look_at_config(host, runtime, &parts);
+        survey.lacks_a_shim = node.is_none()
+            && handlers::registrations(host.layout, target).iter().any(|it| !host.root.is_file(&it.shim));
 
         let mut payloads = parts.iter().filter_map(|part| part.payload.as_ref());
         survey.unstaged =
@@ -73,6 +78,11 @@ impl Survey {
     fn look_at_config(&mut self, host: Host, seen: &RuntimeSeen, parts: &[Part]) -> Option<NodeTraits> {
         let (runtime, version) = seen.runtime.as_ref().zip(seen.version.as_ref())?;
         self.plan = self.unless_blocked(plan(host, runtime, version, &self.target, parts))?;
+        // The backup for a rollback is text.
+        if let Some(problem) = self.plan.edits.iter().find_map(|edit| host.root.read_text(&edit.path).err()) {
+            let message = format!("{}; save it as UTF-8", problem.message);
+            self.blocker.get_or_insert(Problem::new(reason::RUNTIME_CONFIG_UNSAFE, message));
+        }
         if !self.plan.edits.is_empty() && seen.cri.is_ok() {
             self.unless_blocked(eligibility::check_snapshotters(host, runtime, &self.target));
         }
@@ -98,6 +108,7 @@ impl Survey {
             && self.unstaged.is_none()
             && self.os.usable
             && self.unwritten.is_none()
+            && !self.lacks_a_shim
             && self.linked
             && self.unserved.is_empty()
     }

@@ -46,9 +46,10 @@ pub fn status(
     findings.extend(steps::findings(situation, decision));
 
     let finished = situation.grant().filter(|_| situation.is_finishing() && !report.is_completing());
-    let failures = [record.change.as_ref().map(|it| &it.failure), record.outcome.as_ref().map(|it| &it.failure)];
     let handlers = record.current.iter().flat_map(|installed| &installed.handlers);
     let released = record.change.as_ref().filter(|change| change.progress.released);
+    // Or a grant that has waited days for its reboot would be overdue until `finished` says otherwise.
+    let still_released = reported.released_grant.filter(|_| report.is_completing());
     SandboxNodeStatus {
         observed_generation: generation,
         phase: Some(phase),
@@ -57,8 +58,8 @@ pub fn status(
         finished: finished
             .map(|it| Finished { grant: it.id, at: conditions::time(*now) })
             .or(reported.finished.clone()),
-        released_grant: released.map(|change| change.grant.id),
-        last_failure: failures.into_iter().flatten().chain([&reported.last_failure]).find_map(Clone::clone),
+        released_grant: released.map(|change| change.grant.id).or(still_released),
+        last_failure: record.last_failure().or(reported.last_failure.as_ref()).cloned(),
         host: Some(seen.host_facts(reported.host.as_ref())),
         handlers: handlers.filter(|handler| exposure.proven.contains(&handler.name)).cloned().collect(),
         conditions: findings

@@ -18,8 +18,28 @@ impl Workbench<'_> {
         }
         let handlers = handlers?;
         let pending = handlers.iter().find_map(|handler| handler.message.clone());
+        self.check_runtime_outlived_probes(pending.is_none())?;
         self.store.update(root, |record| record.verified(&subject.target, handlers, fingerprint))?;
         pending.map_or(Ok(()), |why| Err(Problem::new(reason::PROBE_PENDING, why)))
+    }
+
+    /// A dead container runtime leaves a probe pending, just as a full node does, and that must not end the change.
+    fn check_runtime_outlived_probes(&mut self, passed: bool) -> Result<()> {
+        let runtime = self.runtime()?.0.clone();
+        let run = self.host.system.ask_cri(&runtime.socket).ok().map(|cri| cri.run);
+        if run.as_ref() == self.seen.cri().map(|cri| &cri.run) {
+            return Ok(());
+        }
+        let change = self.store.record().change.clone();
+        self.store.refresh(self.host.root)?;
+        let guard_stepped_in = self.store.record().change != change;
+        if passed && run.is_some() && !guard_stepped_in {
+            return Ok(());
+        }
+        let message = format!("{} went down during the probe", runtime.unit);
+        let fails = !passed && !guard_stepped_in && change.is_some();
+        let reason = if fails { reason::RUNTIME_RESTART_FAILED } else { reason::RUNTIME_UNAVAILABLE };
+        Err(self.with_journal(Problem::new(reason, message)))
     }
 
     fn verify_handler(&self, Handler { name, verify, .. }: &Handler) -> Result<HandlerStatus> {

@@ -103,7 +103,10 @@ impl Cluster for SimulatedCluster {
     /// Each RuntimeClass has its handler's name.
     fn probe(&self, runtime_class: &str) -> Probe {
         self.machine.before("a probe");
-        if self.machine.can_run(runtime_class) {
+        if self.machine.state().dies_of_probes {
+            self.machine.state().served = None;
+            Probe::NotAdmitted("the kubelet did not take it up".into())
+        } else if self.machine.can_run(runtime_class) {
             Probe::Sandboxed(Some("4.4.0".into()))
         } else {
             Probe::Failed("the shim is broken".into())

@@ -43,6 +43,10 @@ pub(crate) struct State {
     pub guard_runs: bool,
     pub rebooting: bool,
     pub allergic: bool,
+    pub start_takes: Duration,
+    pub answers_from: Timestamp,
+    pub dies_of_probes: bool,
+    pub loses_deployments: bool,
     pub os: Os,
 }
 
@@ -111,7 +115,7 @@ impl Machine {
     }
 
     fn read(&self, path: &Path) -> Option<String> {
-        self.root.read_text(path).ok().flatten()
+        Some(String::from_utf8_lossy(&self.root.read(path).ok()??).into_owned())
     }
 
     /// The agent's effects so far.
@@ -135,6 +139,21 @@ impl Machine {
         self.state().allergic = true;
     }
 
+    /// From now on its container runtime answers only so long after each start.
+    pub fn become_slow(&self, start_takes: Duration) {
+        self.state().start_takes = start_takes;
+    }
+
+    /// From now on a probe pod ends its container runtime.
+    pub fn die_of_probes(&self) {
+        self.state().dies_of_probes = true;
+    }
+
+    /// Whether it boots into the old deployment, whatever is staged.
+    pub fn lose_deployments(&self, loses: bool) {
+        self.state().loses_deployments = loses;
+    }
+
     /// Someone else has asked for a reboot.
     pub fn begin_shutdown(&self) {
         self.state().rebooting = true;
@@ -150,6 +169,7 @@ impl Machine {
     pub(crate) fn boot(&self, clean: bool) {
         self.root.remove(Path::new("/run/reboot-required")).expect("a writable /run");
         let mut state = self.state();
+        let clean = clean && !state.loses_deployments;
         state.os.boot(self, clean);
         state.sandboxes.clear();
         (state.boots, state.rebooting) = (state.boots + 1, false);
@@ -162,6 +182,7 @@ impl Machine {
         let served = self.load_config();
         let mut state = self.state();
         (state.starts, state.served) = (state.starts + 1, served);
+        state.answers_from = self.clock.now() + state.start_takes;
         state.served.as_ref().map(drop).ok_or_else(|| io::Error::other("the unit failed to start"))
     }
 
@@ -184,7 +205,8 @@ impl Machine {
 
     /// The handlers of the live container runtime.
     pub fn served(&self) -> Option<BTreeSet<String>> {
-        self.state().served.clone()
+        let state = self.state();
+        state.served.clone().filter(|_| state.answers_from <= self.clock.now())
     }
 
     /// Whether a sandbox would start. A shim or a config with the word `broken` in it does not work.

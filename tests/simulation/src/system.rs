@@ -89,12 +89,13 @@ impl System for SimulatedSystem {
     }
 
     fn ask_cri(&self, _: &Path) -> Result<Cri, CriError> {
+        let served = self.machine.served().ok_or_else(|| CriError::NoAnswer("it is down".into()))?;
         let state = self.machine.state();
         Ok(Cri {
             name: "containerd".into(),
             version: state.version.into(),
             run: state.starts.to_string(),
-            handlers: Some(state.served.clone().ok_or_else(|| CriError::NoAnswer("it is down".into()))?),
+            handlers: Some(served),
             sandboxes: state.sandboxes.clone(),
         })
     }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::process::Command;
 
-use sandbar_payload::{Shape, Source, Staged};
+use sandbar_payload::{Shape, Source};
 use tar::EntryType;
 
 use crate::fixtures::{
@@ -16,7 +16,7 @@ use crate::fixtures::{
 fn every_compression_is_told_by_content_in_one_frame_or_many() {
     let host = Host::new(Shape::Tree);
     let archive = tar(&[file("BZh9", "one"), dir("./"), file("./bin/b", "two")]);
-    assert_eq!(host.unpack(&archive), Ok(Staged { bytes: 6, entries: 3 }));
+    assert_eq!(host.unpack(&archive), Ok(()));
     let mut packed = vec![
         [b"\x50\x2a\x4d\x18\x01\0\0\0x".to_vec(), zstd(&archive)].concat(),
         [gzip(&archive), vec![0; 4096]].concat(),

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use sandbar_payload::{Error, Limits, Network, Request, Shape, Source, Staged, stage};
+use sandbar_payload::{Error, Limits, Network, Request, Shape, Source, stage};
 use tar::EntryType;
 use tempfile::TempDir;
 
@@ -122,7 +122,7 @@ impl Host {
         url_source(&format!("file:///{name}"), content)
     }
 
-    pub fn stage(&self, sources: &[Source]) -> Result<Staged, Error> {
+    pub fn stage(&self, sources: &[Source]) -> Result<(), Error> {
         if self.dir().exists() {
             fs::remove_dir_all(self.dir()).unwrap();
         }
@@ -142,7 +142,7 @@ impl Host {
         Ok(staged)
     }
 
-    pub fn unpack(&self, archive: &[u8]) -> Result<Staged, Error> {
+    pub fn unpack(&self, archive: &[u8]) -> Result<(), Error> {
         self.stage(&[self.put("payload", archive)])
     }
 

@@ -27,7 +27,7 @@ fn kubelet(flags: &str) -> Process {
 
 /// The runtime, or the refusal, on one line.
 fn found_with(processes: &[Process], files: &[(&str, &str)], overrides: &Overrides) -> String {
-    match detect(processes, &Disk::of(files), overrides).map(|detected| detected.runtime) {
+    match detect(processes, &Disk::of(files), overrides) {
         Ok(Runtime { flavor, unit, socket, config, .. }) => {
             format!("{flavor:?} {unit} {} {}", socket.display(), config.display())
         }
@@ -90,7 +90,8 @@ fn nested_clusters_and_passing_commands_are_not_the_runtime() {
         containerd(),
         kubelet(""),
     ];
-    assert_eq!(detect(&processes, &Disk::default(), &Overrides::default()).unwrap().pid, 10);
+    let runtime = |processes: &[Process]| detect(processes, &Disk::default(), &Overrides::default()).unwrap();
+    assert_eq!(runtime(&processes), runtime(&[containerd()]));
     for command in ["crio --config-dir /etc/crio/crio.conf.d config", "crio wipe", "crio status info"] {
         assert_eq!(found(&[process(4, 1, "check.service", command), crio()], &[]), CRIO, "{command}");
     }
@@ -200,7 +201,7 @@ fn the_check_runs_the_daemons_binary_on_the_daemons_files() {
         ("crio -c /c.conf -d /d", "/bin/new --config /c.conf --config-dir /d config"),
     ] {
         let upgraded = Process { exe: Some("/bin/new (deleted)".into()), ..process(10, 1, "cri.service", command) };
-        let runtime = detect(&[upgraded], &Disk::default(), &Overrides::default()).unwrap().runtime;
+        let runtime = detect(&[upgraded], &Disk::default(), &Overrides::default()).unwrap();
         assert_eq!(runtime.check_command().unwrap().join(" "), check);
     }
 }

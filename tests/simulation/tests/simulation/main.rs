@@ -3,6 +3,7 @@
 
 mod faults;
 mod fleet;
+mod mishaps;
 mod state;
 
 use serde_json::Value;

@@ -1,0 +1,124 @@
+//! Hosts that are slow, fragile or rebooted by others.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sandbar_simulation::objects::{self, extension};
+use sandbar_simulation::{Kind, Machine, World};
+use serde_json::{Value, json};
+
+use crate::is;
+
+const NODE: &str = "node";
+const CONFIG: &str = "/etc/containerd/config.toml";
+
+/// With a node that is not selected yet.
+fn world(method: &str, disruption: &Value) -> (World, Arc<Machine>) {
+    let mut world = World::default();
+    world.add_node(NODE, "1.7.27");
+    world.store().create(Kind::Pool, objects::pool(&json!({}), disruption));
+    world.set_extension(extension(method, "one"));
+    pass(&mut world, 1);
+    let machine = Arc::clone(&world.nodes[NODE].machine);
+    (world, machine)
+}
+
+fn pass(world: &mut World, minutes: u32) {
+    for _ in 0..minutes {
+        world.nodes.get_mut(NODE).unwrap().wake();
+        world.settle(Duration::from_mins(1), |_| ());
+    }
+}
+
+/// The node's phase, and why it is degraded.
+fn standing(world: &World) -> String {
+    let report = world.get(Kind::SandboxNode, NODE);
+    let degraded = report["status"]["conditions"].as_array().unwrap().iter().find(|it| it["type"] == "Degraded");
+    format!("{} {}", report["status"]["phase"].as_str().unwrap(), degraded.unwrap()["reason"].as_str().unwrap())
+}
+
+fn assert_rolled_back(world: &World, machine: &Machine, reason: &str) {
+    assert_eq!(standing(world), format!("Failed {reason}"));
+    assert_eq!(machine.served(), Some(["runc".to_owned()].into()));
+    assert!(!machine.guard_is_armed() && !world.nodes[NODE].is_open());
+}
+
+fn read(machine: &Machine, path: &str) -> Option<Vec<u8>> {
+    machine.root.read(Path::new(path)).unwrap()
+}
+
+#[test]
+fn a_runtime_that_dies_of_the_probe_is_rolled_back() {
+    let (mut world, machine) = world("archive", &json!({}));
+    machine.die_of_probes();
+    world.select(NODE, true);
+    pass(&mut world, 5);
+    assert_rolled_back(&world, &machine, "RuntimeRestartFailed");
+}
+
+#[test]
+fn a_runtime_that_starts_more_slowly_than_the_guard_allows_is_let_start_in_the_end() {
+    let (mut world, machine) = world("archive", &json!({}));
+    machine.become_slow(Duration::from_mins(3));
+    world.select(NODE, true);
+    pass(&mut world, 40);
+    assert_rolled_back(&world, &machine, "RuntimeRestartFailed");
+}
+
+#[test]
+fn manual_reboots_end_in_a_failure_or_a_finish_however_late_they_come() {
+    let (mut world, machine) = world("rpmOstree", &json!({"reboot": "Manual"}));
+    let reboot_days_later = |world: &mut World| {
+        pass(world, 1);
+        assert!(read(&machine, "/run/reboot-required").is_some());
+        world.clock.pass(Duration::from_hours(48));
+        machine.begin_shutdown();
+        world.nodes.get_mut(NODE).unwrap().wake();
+    };
+    machine.lose_deployments(true);
+    world.select(NODE, true);
+    reboot_days_later(&mut world);
+    pass(&mut world, 2);
+    assert_rolled_back(&world, &machine, "DeploymentLost");
+    assert_eq!(read(&machine, "/run/reboot-required"), None);
+
+    machine.lose_deployments(false);
+    world.store().patch(Kind::Node, NODE, &json!({"metadata": {"annotations": {"sandbar.dev/retry": "1"}}}));
+    for release in ["one", "two"] {
+        world.set_extension(extension("rpmOstree", release));
+        reboot_days_later(&mut world);
+        world.settle(Duration::from_mins(2), |world| {
+            let report = world.get(Kind::SandboxNode, NODE);
+            let (status, grant) = (&report["status"], &report["spec"]["desired"]["grant"]["id"]);
+            // The controller takes an old grant that is neither released nor finished for an overdue one.
+            assert!(release == "one" || status["releasedGrant"] == *grant || status["finished"]["grant"] == *grant);
+        });
+        assert!(is(&world.get(Kind::Pool, objects::NAME), "Ready"), "{}", world.get(Kind::SandboxNode, NODE));
+    }
+}
+
+#[test]
+fn a_config_that_is_not_utf_8_is_refused_before_any_grant() {
+    let (mut world, machine) = world("archive", &json!({}));
+    machine.write(CONFIG, [b"# caf\xe9\n".to_vec(), read(&machine, CONFIG).unwrap()].concat());
+    world.select(NODE, true);
+    pass(&mut world, 1);
+    assert_eq!(standing(&world), "Failed RuntimeConfigUnsafe");
+    assert!(world.get(Kind::SandboxNode, NODE)["spec"]["desired"].is_null());
+}
+
+#[test]
+fn a_node_whose_config_cannot_be_read_is_open_only_while_it_has_its_shim() {
+    let (mut world, machine) = world("archive", &json!({}));
+    world.select(NODE, true);
+    pass(&mut world, 1);
+    // The guard would be needed for a config that does not load, so this one only clashes.
+    let clash = "[plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.runsc]\nruntime_type = \"other\"\n";
+    machine.write(CONFIG, format!("version = 2\n{clash}"));
+    pass(&mut world, 1);
+    assert!(standing(&world) == "Failed HandlerConflict" && world.nodes[NODE].is_open());
+    machine.root.remove(Path::new("/var/lib/sandbar/versions")).unwrap();
+    pass(&mut world, 1);
+    assert!(!world.nodes[NODE].is_open());
+}
