@@ -959,7 +959,7 @@ spec:
                         format: int64
                         type: integer
                       retry:
-                        description: "`spec.retry` when it was given."
+                        description: The last `spec.retry` that it answers.
                         maxLength: 1024
                         type: string
                     required:

@@ -82,7 +82,7 @@ pub struct Grant {
     /// The grant takes no slot: the host already matched, or it is new and behind a startup taint.
     #[serde(default, skip_serializing_if = "crate::is_false")]
     pub exempt: bool,
-    /// `spec.retry` when it was given.
+    /// The last `spec.retry` that it answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<String>,
 }

@@ -239,3 +239,22 @@ pub struct Attention {
     /// Why, for people.
     pub message: String,
 }
+
+impl NodeCounts {
+    /// Such as `1 failed to enable`, for each count that is not zero, other than `selected` and `enabled`.
+    pub fn others_in_words(&self) -> impl Iterator<Item = String> + use<> {
+        let all = [
+            (self.enabling, "enabling"),
+            (self.waiting_to_enable, "waiting to enable"),
+            (self.failed_to_enable, "failed to enable"),
+            (self.ineligible, "ineligible"),
+            (self.held, "held"),
+            (self.conflicted, "conflicted"),
+            (self.unknown, "unknown"),
+            (self.disabling, "disabling"),
+            (self.waiting_to_disable, "waiting to disable"),
+            (self.failed_to_disable, "failed to disable"),
+        ];
+        all.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}"))
+    }
+}

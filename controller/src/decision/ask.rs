@@ -43,6 +43,8 @@ impl Ask {
         let asks_again = orders.next.is_none()
             && prepared.is_some_and(|request| match progress.stage {
                 Stage::Failed => false,
+                // A released grant allows nothing any more.
+                Stage::Released => request.disruption > Disruption::None,
                 _ => progress.is_finished() || request.disruption > allowed,
             });
         let has_failed = progress.has_failed() || (progress.is_finished() && report.phase == Some(Phase::Failed));

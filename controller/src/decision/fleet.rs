@@ -15,12 +15,10 @@ use super::record::Record;
 use super::sharing::Shared;
 use super::standing::{Chore, Claim, Entry, Look};
 use super::tally::Share;
+use super::throttle::Throttle;
 use super::write::{self, Outbox};
 use super::{Action, Kind, Name, NodeView, Object, Outcome, PodView, Write};
 
-/// Each sets off several writes by an agent, so this bounds the queue that a rollout puts before the API server.
-/// Bodies are built only when their turn comes.
-const MOST_IN_FLIGHT: usize = 8;
 const FENCE_ANNOTATION: &str = "sandbar.dev/fence";
 
 #[derive(Default)]
@@ -32,7 +30,7 @@ pub(super) struct Fleet {
     touched: BTreeSet<Name>,
     with_chores: BTreeSet<Name>,
     timers: BTreeSet<(Timestamp, Name)>,
-    in_flight: usize,
+    throttle: Throttle,
 }
 
 impl Fleet {
@@ -163,8 +161,9 @@ impl Fleet {
         standing.chore
     }
 
+    /// Bodies are built only when their turn comes.
     pub fn write(&mut self, pools: &mut Pools, catalog: &Catalog, outbox: &mut Outbox, now: Timestamp) {
-        while self.in_flight < MOST_IN_FLIGHT {
+        while self.throttle.has_room() {
             let pick = pools.iter().find_map(|(name, pool)| Some((name.clone(), pool.gate()?.pick()?)));
             let (name, write) = if let Some((pool, (node, ask))) = pick {
                 let write = self.entries.get_mut(&node).and_then(|it| it.grant(&node, pool, ask, catalog, outbox, now));
@@ -180,15 +179,15 @@ impl Fleet {
                 break;
             };
             self.touch(&name).pending.sent(&write);
+            self.throttle.sent(&write, now);
             outbox.send(write);
-            self.in_flight += 1;
             self.assess(pools, catalog, now);
         }
         outbox.wake_at(self.timers.first().map(|(time, _)| *time));
     }
 
     pub fn written(&mut self, write: &Write, outcome: Outcome, now: Timestamp) {
-        self.in_flight = self.in_flight.saturating_sub(1);
+        self.throttle.answered(write, &outcome, now);
         let entry = self.touch(&write.name);
         let is_refused = matches!(outcome, Outcome::Refused(_));
         if entry.pending.answered(write, outcome, now) && is_refused {
@@ -264,7 +263,11 @@ impl Entry {
 }
 
 fn update(record: &Record, orders: &Orders) -> Action {
-    Action::Patch(write::patch(&record.resource_version, "spec", &record.orders.to_json(), orders.to_json()))
+    let mut patch = write::patch(&record.resource_version, "spec", &record.orders.to_json(), orders.to_json());
+    // This makes the API server stop tracking who owns each field, which doubles the size of a SandboxNode and makes
+    // each of the agent's writes dearer. The spec and the status have one writer each.
+    patch["metadata"]["managedFields"] = json!([{}]);
+    Action::Patch(patch)
 }
 
 fn describe(orders: &Orders) -> String {

@@ -44,6 +44,7 @@ mod status;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod throttle;
 mod verdict;
 mod window;
 mod write;

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use sandbar_api::reasons::pool as reason;
-use sandbar_api::{Grant, NodeMetadata, Target};
+use sandbar_api::{Grant, NodeMetadata, Phase, Target};
 
 use super::ask::{Ask, Seat};
 use super::catalog::Catalog;
@@ -153,6 +153,13 @@ impl<'a> Look<'a> {
             orders.terms = Arc::clone(&plan.terms);
             orders.retry = retry_token(plan.retry.as_deref(), machine.retry.as_deref());
             orders.aim_at(for_new.or(plan.usable_target()), self.catalog);
+            // A retry that finds nothing failed is used up, or it would answer some later failure.
+            if self.progress(plan).is_finished()
+                && record.is_some_and(|record| record.report.phase != Some(Phase::Failed))
+                && let Some((_, grant)) = &mut orders.desired
+            {
+                grant.retry.clone_from(&orders.retry);
+            }
             self.judge(pool, plan, machine, &orders, false, standing);
         } else if let Some((pool, plan)) = former {
             self.leave(pool, plan, machine, &mut orders, standing);

@@ -179,22 +179,9 @@ impl Fold<'_> {
 
     fn summary(&self) -> String {
         let counts = &self.counts;
-        let others = [
-            (counts.enabling, "enabling"),
-            (counts.waiting_to_enable, "waiting to enable"),
-            (counts.failed_to_enable, "failed to enable"),
-            (counts.ineligible, "ineligible"),
-            (counts.held, "held"),
-            (counts.conflicted, "conflicted"),
-            (counts.unknown, "unknown"),
-            (counts.disabling, "disabling"),
-            (counts.waiting_to_disable, "waiting to disable"),
-            (counts.failed_to_disable, "failed to disable"),
-        ];
-        let others = others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}"));
         [format!("{} enabled", self.of_selected(counts.enabled))]
             .into_iter()
-            .chain(others)
+            .chain(counts.others_in_words())
             .collect::<Vec<_>>()
             .join(", ")
     }

@@ -21,6 +21,7 @@ fn membership_shows_with_no_edit_to_the_pool() {
     scene.finish(3);
     let left = scene.wait_for_spec(1, "no pool", |spec| spec["pool"].is_null());
     assert_eq!(left["metadata"]["ownerReferences"][0]["uid"], cluster.get("node", &scene.node(1))["metadata"]["uid"]);
+    assert!(left["metadata"]["managedFields"].is_null() && !left["status"].is_null(), "{left}");
 
     cluster.delete("node", &scene.node(2));
     cluster.wait_until_gone("sandboxnode", &scene.node(2));

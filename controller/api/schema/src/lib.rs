@@ -89,7 +89,7 @@ fn tidy(path: &str, schema: &mut Schema) {
     schema.default = Some(JSON(readable));
 }
 
-/// Keyed by type, so that another field manager's condition survives ours.
+/// Keyed by type, as Kubernetes' own conditions are.
 fn shape_conditions(root: &mut Schema) -> Result<()> {
     let conditions = tree::at(root, "status.conditions")?;
     conditions.x_kubernetes_list_type = Some("map".to_owned());

@@ -141,3 +141,26 @@ fn an_unreadable_report_frees_no_slot_and_takes_none_that_was_free() {
     world.settle();
     assert_eq!(world.changing(), "n3");
 }
+
+#[test]
+fn a_rollout_slows_down_for_an_api_server_that_is_behind_and_no_longer() {
+    let mut world = World::new(0, json!({}));
+    (1..=1500).for_each(|n| world.add_node(&format!("n{n}"), json!({})));
+    // How many writes go out at once after so many rounds of answers that take so long.
+    let mut at_once = |rounds: usize, millis: u64| {
+        let round = |_| {
+            let writes = world.core.step(world.now).writes;
+            world.now += std::time::Duration::from_millis(millis);
+            for write in &writes {
+                let outcome = world.store(write);
+                world.core.written(write, outcome, world.now);
+            }
+            writes.iter().filter(|write| write.kind == Kind::SandboxNode).count()
+        };
+        (0..rounds).map(round).collect::<Vec<_>>().pop()
+    };
+    assert_eq!(at_once(3, 200), Some(8), "a distant API server is not a busy one");
+    assert_eq!(at_once(3, 400), Some(1));
+    assert_eq!(at_once(60, 210), Some(8));
+    assert_eq!(at_once(200, 350), Some(8), "a new webhook has made every write slower for good");
+}

@@ -245,3 +245,32 @@ fn a_node_that_is_still_rolling_back_is_changing_even_for_a_deletion() {
     world.settle();
     assert_eq!(world.counts(), json!({"disabling": 1, "waitingToDisable": 1}));
 }
+
+#[test]
+fn a_retry_that_found_a_node_healthy_does_not_answer_its_later_failure() {
+    let mut world = World::enabled(1, json!({}));
+    let id = world.grant("n1")["id"].clone();
+    world.annotate(Kind::Pool, POOL, "retry", Some("old"));
+    world.settle();
+    world.put(Kind::SandboxNode, "n1", json!({"status": {"phase": "Failed"}}));
+    world.pass(60);
+    assert_eq!(world.grant("n1")["id"], id);
+    world.annotate(Kind::Pool, POOL, "retry", Some("new"));
+    world.flush();
+    let generation = world.get(Kind::SandboxNode, "n1")["metadata"]["generation"].clone();
+    world.put(Kind::SandboxNode, "n1", json!({"status": {"observedGeneration": generation}}));
+    world.flush();
+    assert_ne!(world.grant("n1")["id"], id);
+}
+
+#[test]
+fn a_node_that_released_its_grant_gets_another_for_the_same_cost() {
+    let mut world = World::new(1, json!({}));
+    let grant = world.grant("n1").clone();
+    world.request("n1", "Prepared", grant["allows"].as_str().unwrap());
+    world.flush();
+    assert_eq!(*world.grant("n1"), grant);
+    world.put(Kind::SandboxNode, "n1", json!({"status": {"releasedGrant": grant["id"]}}));
+    world.flush();
+    assert!(world.grant("n1")["id"] != grant["id"] && world.grant("n1")["allows"] == "RuntimeRestart");
+}
