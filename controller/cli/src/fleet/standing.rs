@@ -126,6 +126,10 @@ impl Fleet {
             let owner = self.rightful_pool(node).or_else(|| self.present_pool(node));
             let Some(owner) = owner else { continue };
             let (report, has_agent) = (self.report(node), served.as_ref().map(|nodes| nodes.contains(name)));
+            // It stays in the pool only to soak.
+            if !selects(owner, node) && report.is_some_and(is_disabled) {
+                continue;
+            }
             all.push(standing(owner, node, report, judge(owner, node, report, has_agent, now)));
             for rival in self.pools.values().filter(|it| it.metadata.name != owner.metadata.name && selects(it, node)) {
                 let message = format!("The node belongs to the pool {}.", owner.name_any());
@@ -142,11 +146,16 @@ impl Fleet {
     }
 }
 
+fn is_disabled(report: &SandboxNode) -> bool {
+    let finished = report.status.as_ref().and_then(|status| Some(status.finished.as_ref()?.grant));
+    report.spec.desired.as_ref().is_some_and(|it| it.config_version == NO_VERSION && Some(it.grant.id) == finished)
+}
+
 /// The node on which this agent runs, if it does.
 fn serves(pod: &Pod) -> Option<&String> {
     let is_ready =
         pod.status.as_ref()?.conditions.as_ref()?.iter().any(|it| it.type_ == "Ready" && it.status == "True");
-    pod.spec.as_ref()?.node_name.as_ref().filter(|_| is_ready)
+    pod.spec.as_ref()?.node_name.as_ref().filter(|_| is_ready && pod.metadata.deletion_timestamp.is_none())
 }
 
 fn standing(pool: &SandboxPool, node: &Node, report: Option<&SandboxNode>, verdict: Verdict) -> Standing {
@@ -194,6 +203,10 @@ fn judge(
     if let Some(verdict) = reported.and_then(|(report, status)| under_way(pool, report, status, now)) {
         return verdict;
     }
+    // So may one that its grant has failed on, and that failure is the cause.
+    if let Some(verdict) = reported.and_then(|(report, status)| failed_grant(report, status)) {
+        return verdict;
+    }
     let mut node_conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let ready = node_conditions.find(|condition| condition.type_ == "Ready");
     if ready.is_none_or(|ready| ready.status != "True") {
@@ -222,7 +235,9 @@ fn under_way(pool: &SandboxPool, report: &SandboxNode, status: &SandboxNodeStatu
         status.last_failure.as_ref().map(|failure| failure.grant),
         status.released_grant,
     ];
-    if ended.contains(&Some(grant.id)) || (is_answered && trouble(status).is_some()) {
+    let asks_again = report.spec.next.is_none()
+        && status.next.as_ref().is_some_and(|it| it.state == NextState::Prepared && it.disruption > grant.allows);
+    if ended.contains(&Some(grant.id)) || (is_answered && (asks_again || trouble(status).is_some())) {
         return None;
     }
     let mut verdict = match holding(status, PROGRESSING, "True").filter(|_| is_answered) {
@@ -235,6 +250,11 @@ fn under_way(pool: &SandboxPool, report: &SandboxNode, status: &SandboxNodeStatu
         verdict = Verdict::new(State::FailedToEnable, reason::NODE_DEADLINE_EXCEEDED, message);
     }
     Some(verdict.since(grant.at.0))
+}
+
+fn failed_grant(report: &SandboxNode, status: &SandboxNodeStatus) -> Option<Verdict> {
+    let has_failed = status.last_failure.as_ref()?.grant == report.spec.desired.as_ref()?.grant.id;
+    trouble(status).filter(|_| has_failed && status.phase == Some(Phase::Failed))
 }
 
 fn trouble(status: &SandboxNodeStatus) -> Option<Verdict> {
@@ -261,7 +281,9 @@ fn at_rest(pool: &SandboxPool, node: &Node, report: &SandboxNode, status: &Sandb
             .since(progressing.map(|it| it.last_transition_time.0));
     }
     let current = status.config_version.as_ref().and_then(|versions| versions.current.as_deref());
-    let wanted = pool.status.as_ref().and_then(|status| status.config_version.as_deref());
+    // A pool whose extensions cannot be used has no version, and its nodes keep theirs.
+    let granted = report.spec.desired.as_ref().map(|it| it.config_version.as_str()).filter(|it| *it != NO_VERSION);
+    let wanted = pool.status.as_ref().and_then(|status| status.config_version.as_deref()).or(granted);
     let is_empty = pool.spec.extensions.is_empty();
     let has_it = current.is_some() && current == if is_empty { Some(NO_VERSION) } else { wanted };
     let available = holding(status, AVAILABLE, "True");
@@ -303,6 +325,25 @@ mod tests {
         assert_eq!(of(&fleet, "busy", sample::now()), (State::Enabling, "RestartingRuntime".into()));
         let late = sample::now() + Duration::from_mins(15);
         assert_eq!(of(&fleet, "busy", late), (State::FailedToEnable, "NodeDeadlineExceeded".into()));
+    }
+
+    #[test]
+    fn nodes_stand_as_the_controller_counts_them() {
+        let mut fleet = sample::fleet();
+        let late = sample::now() + Duration::from_hours(1);
+        fleet.nodes.get_mut("probe").unwrap().status = None;
+        assert_eq!(of(&fleet, "probe", late), (State::FailedToEnable, "ProbeFailed".into()));
+
+        let mut costlier = fleet.reports["queued"].status.as_ref().unwrap().next.clone().unwrap();
+        costlier.disruption = sandbar_api::Disruption::Reboot;
+        fleet.reports.get_mut("busy").unwrap().status.as_mut().unwrap().next = Some(costlier);
+        assert_eq!(of(&fleet, "busy", late).0, State::WaitingToEnable);
+
+        fleet.pools.get_mut("workers").unwrap().status.as_mut().unwrap().config_version = None;
+        assert_eq!(of(&fleet, "good", late).0, State::Enabled);
+
+        fleet.reports.get_mut("leaving").unwrap().spec.desired.as_mut().unwrap().config_version = NO_VERSION.into();
+        assert!(fleet.standings(late).iter().all(|it| it.node != "leaving"));
     }
 
     #[test]

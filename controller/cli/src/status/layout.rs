@@ -136,9 +136,8 @@ fn facts(pool: &Pool) -> Vec<Vec<Span>> {
         said.push(&condition.message);
         rows.push([tone.of(label), plain(format!("{}: {}", condition.reason, condition.message))]);
         // No node's `why` would lead to this one.
-        if let Some(reason) =
-            reasons::find(&condition.reason).filter(|it| type_ == EXTENSIONS_READY && !it.remedy.is_empty())
-        {
+        let known = reasons::pool::ALL.iter().find(|it| it.name == condition.reason);
+        if let Some(reason) = known.filter(|it| type_ == EXTENSIONS_READY && !it.remedy.is_empty()) {
             rows.push([plain(""), plain(reason.remedy)]);
         }
     }
@@ -147,21 +146,8 @@ fn facts(pool: &Pool) -> Vec<Vec<Span>> {
 
 /// `2 enabled, 1 failed to enable`.
 pub fn counts(nodes: &NodeCounts) -> String {
-    let all = [
-        (nodes.enabled, "enabled"),
-        (nodes.enabling, "enabling"),
-        (nodes.waiting_to_enable, "waiting to enable"),
-        (nodes.failed_to_enable, "failed to enable"),
-        (nodes.disabling, "disabling"),
-        (nodes.waiting_to_disable, "waiting to disable"),
-        (nodes.failed_to_disable, "failed to disable"),
-        (nodes.unknown, "unknown"),
-        (nodes.ineligible, "ineligible"),
-        (nodes.held, "held"),
-        (nodes.conflicted, "in another pool"),
-    ];
-    let some: Vec<_> =
-        all.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    let enabled = (nodes.enabled > 0).then(|| format!("{} enabled", nodes.enabled));
+    let some: Vec<_> = enabled.into_iter().chain(nodes.others_in_words()).collect();
     if some.is_empty() { "none selected".to_owned() } else { some.join(", ") }
 }
 
