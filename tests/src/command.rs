@@ -41,6 +41,13 @@ pub fn run(command: &mut Command) -> String {
     }
 }
 
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "there is no `{part}` in:\n{text}");
+    }
+}
+
 /// Standard input with these bytes. A file, unlike a pipe, needs nobody to feed it.
 pub(crate) fn input(bytes: &[u8]) -> Stdio {
     let mut file = tempfile::tempfile().expect("a temporary file");

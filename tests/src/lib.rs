@@ -49,7 +49,7 @@ mod watch;
 
 pub use audit::{AGENT_USER, AuditMark, CONTROLLER_USER, Request};
 pub use cluster::{Cluster, Process};
-pub use command::{lab_tool, repository, run, try_run};
+pub use command::{assert_has, lab_tool, repository, run, try_run};
 pub use install::NAMESPACE;
 pub use json::Object;
 pub use node::{Node, Snapshot};

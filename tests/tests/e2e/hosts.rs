@@ -5,9 +5,9 @@ mod methods;
 mod mixed;
 mod rpm_ostree;
 
-use std::thread;
-
 use sandbar_tests::{Cluster, GVISOR_KERNEL, Node, Object, Pod, Snapshot, Value, json, objects, wait_until};
+
+use crate::support::wait_for_failure;
 
 /// A node with a pool and an extension of its own, both named after it, so that stories can run side by side.
 struct Solo<'a> {
@@ -58,9 +58,7 @@ impl<'a> Solo<'a> {
     /// Waits until the node reports that it cannot prepare, or has given up, and returns the message.
     #[track_caller]
     fn wait_until_failed(&self, reason: &str) -> String {
-        let failed = |it: &Value| it["status"]["phase"] == "Failed" && it.condition("Degraded")["reason"] == reason;
-        let report = self.node.wait_for(reason, |report| report.is_current() && failed(report));
-        report.condition("Degraded").text("/message").to_owned()
+        wait_for_failure(&self.node, reason).condition("Degraded").text("/message").to_owned()
     }
 
     /// A pod of this handler that has seen another kernel.
@@ -91,17 +89,4 @@ fn assert_ends_clean(node: &Node, before: &Snapshot) {
     let object = node.object();
     let marks = json!([object["metadata"]["labels"], object["metadata"]["annotations"], object["spec"]]).to_string();
     assert!(!marks.contains("sandbar.dev/owned") && !marks.contains("handler.sandbar.dev"), "{marks}");
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| text.contains(part)), "expected all of {parts:?} in: {text}");
-}
-
-fn side_by_side(stories: &[&(dyn Fn() + Sync)]) {
-    thread::scope(|scope| {
-        for story in stories {
-            scope.spawn(story);
-        }
-    });
 }

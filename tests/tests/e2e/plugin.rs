@@ -6,8 +6,8 @@ mod program;
 use std::fs;
 use std::process::Command;
 
-use program::{Plugin, assert_has};
-use sandbar_tests::{Cluster, Object, Payload, Value, json, objects, run, wait_until};
+use program::Plugin;
+use sandbar_tests::{Cluster, Node, Object, Payload, Value, assert_has, json, objects, run, try_run, wait_until};
 
 /// Waits until `status` shows the node in this state, and returns its entry.
 #[track_caller]
@@ -71,4 +71,25 @@ fn an_operator_finds_a_wrong_digest_mends_it_and_steers_the_rollout() {
     assert_eq!(plan(&extension), json!([]));
     extension["spec"]["handlers"][0]["config"] = format!("{}debug = \"true\"\n", objects::GVISOR_CONFIG).into();
     assert_eq!(plan(&extension)[0]["change"], "LinkFlip");
+    follow_the_log_until_the_agent_dies(plugin, &node);
+}
+
+fn follow_the_log_until_the_agent_dies(plugin: Plugin, node: &Node) {
+    let logs = |flags: &str| try_run(&mut plugin.command(&format!("logs {} {flags}", node.name())));
+    let having = |text: &str, log: String| if log.contains(text) { Ok(()) } else { Err(log) };
+    assert_has(&plugin.says("logs node1 --since 1h"), &["DigestMismatch"]);
+    wait_until("a second with no line", || logs("--since 1s").and_then(|log| log.is_empty().then_some(()).ok_or(log)));
+
+    let follower = plugin.0.spawn("follower", &[program::path().to_str().unwrap(), "logs", "node1", "--follow"]);
+    wait_until("the lines so far", || having("DigestMismatch", follower.log()));
+    node.sh("kill -USR1 $(pidof /sandbar-agent)");
+    wait_until("a new line", || having("log level changed", follower.log()));
+    node.sh("kill -KILL $(pidof /sandbar-agent)");
+    follower.wait_until_ended();
+    assert_has(&follower.log(), &["The log ended"]);
+
+    wait_until("a new agent's log", || {
+        logs("").and_then(|log| (!log.contains("level changed")).then_some(()).ok_or(log))
+    });
+    wait_until("the dead agent's log", || having("log level changed", logs("--previous")?));
 }

@@ -15,6 +15,10 @@ pub fn for_all<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
     });
 }
 
+pub fn side_by_side(stories: &[&(dyn Fn() + Sync)]) {
+    for_all(stories, |story| story());
+}
+
 /// Gives a node a pool of its own name, with an extension of that name.
 pub fn apply_alone(cluster: &Cluster, node: &Node, mut extension: Value) {
     extension["metadata"]["name"] = node.name().into();
@@ -52,7 +56,9 @@ pub fn wait_for_counts(cluster: &Cluster, counts: &Value) -> Value {
 /// Waits until the node has failed for this reason.
 #[track_caller]
 pub fn wait_for_failure(node: &Node, reason: &str) -> Value {
-    node.wait_for(reason, |it| it.text("/status/phase") == "Failed" && it.condition("Degraded")["reason"] == reason)
+    node.wait_for(reason, |it| {
+        it.is_current() && it["status"]["phase"] == "Failed" && it.condition("Degraded")["reason"] == reason
+    })
 }
 
 /// Whether the scheduler would send a sandboxed pod to this Node.

@@ -6,9 +6,9 @@ use std::net::TcpListener;
 use std::process::Command;
 use std::thread;
 
-use sandbar_tests::{Object, Value, repository, run, try_run};
+use sandbar_tests::{Object, Value, assert_has, repository, run, try_run};
 
-use crate::program::{self, assert_has};
+use crate::program;
 use crate::support::CLUSTER;
 
 /// The SHA-256 of `abc`.

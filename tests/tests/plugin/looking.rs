@@ -3,9 +3,9 @@
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use sandbar_tests::{Object, Value, json, run, wait_until};
+use sandbar_tests::{Object, Value, assert_has, json, run, wait_until};
 
-use crate::program::{self, assert_has};
+use crate::program;
 use crate::support::{CLUSTER, Scene, plugin};
 
 #[test]

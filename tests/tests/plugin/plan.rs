@@ -3,9 +3,8 @@
 use std::fs;
 
 use sandbar_tests::objects::merge;
-use sandbar_tests::{Object, Value, json, try_run};
+use sandbar_tests::{Object, Value, assert_has, json, try_run};
 
-use crate::program::assert_has;
 use crate::support::{CLUSTER, Scene, plugin};
 
 fn plan(text: &str, flags: &str) -> Result<String, String> {

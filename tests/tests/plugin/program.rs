@@ -42,10 +42,3 @@ impl Plugin<'_> {
         outcome.err().unwrap_or_default()
     }
 }
-
-#[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "there is no `{part}` in:\n{text}");
-    }
-}

@@ -1,9 +1,9 @@
 //! `wait`, `pause`, `resume`, `hold`, `release` and `retry`.
 
 use sandbar_api::keys::{HOLD_ANNOTATION, RETRY_ANNOTATION};
-use sandbar_tests::{Value, json, wait_until};
+use sandbar_tests::{Value, assert_has, json, wait_until};
 
-use crate::program::{self, assert_has};
+use crate::program;
 use crate::support::{CLUSTER, Scene, plugin};
 
 fn annotation(kind: &str, name: &str, key: &str) -> Value {
@@ -25,6 +25,18 @@ fn wait_ends_only_on_a_ready_that_is_current() {
     assert_has(&plugin().fails("wait awaited --for delete --timeout 0"), &["nobody has deleted it"]);
     CLUSTER.delete("sandboxpool", "awaited");
     assert_eq!(plugin().says("wait awaited --for=delete"), "pool/awaited: gone");
+}
+
+#[test]
+fn only_a_wait_that_fails_fast_gives_up_on_a_stall() {
+    let scene = Scene::new("stalled");
+    scene.add_with_wrong_digest("stalled-a");
+    scene.report(&json!({"selected": 1, "failedToEnable": 1}), "Stalled");
+    let patient = CLUSTER.spawn("patient", &[program::path().to_str().unwrap(), "wait", "stalled"]);
+    wait_until("a first look", || patient.log().contains("Stalled").then_some(()).ok_or_else(|| patient.log()));
+    let said = plugin().fails("wait stalled --fail-fast --timeout 2m");
+    assert_has(&said, &["pool stalled is Stalled", "kubectl sandbar status stalled"]);
+    assert!(patient.is_running(), "{}", patient.log());
 }
 
 #[test]

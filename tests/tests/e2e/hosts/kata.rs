@@ -1,8 +1,9 @@
 //! Kata's release layouts, with a stand-in for its shims and for the hardware that it needs.
 
-use sandbar_tests::{Cluster, Node, Object, Payload, SysextForm, Value, json};
+use sandbar_tests::{Cluster, Node, Object, Payload, SysextForm, Value, assert_has, json};
 
-use super::{Solo, assert_ends_clean, assert_has, side_by_side};
+use super::{Solo, assert_ends_clean};
+use crate::support::side_by_side;
 
 const MODULES_FILE: &str = "/etc/modules-load.d/sandbar.conf";
 /// As an editor on Windows saves it, and with a path of the release in it.

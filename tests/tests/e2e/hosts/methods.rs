@@ -1,8 +1,9 @@
 //! sysext, preinstalled and Custom, on real systemd and containerd.
 
-use sandbar_tests::{Cluster, Payload, SysextForm, Value, json};
+use sandbar_tests::{Cluster, Payload, SysextForm, Value, assert_has, json};
 
-use super::{Solo, assert_ends_clean, assert_has, gvisor, side_by_side};
+use super::{Solo, assert_ends_clean, gvisor};
+use crate::support::side_by_side;
 
 #[test]
 fn system_extensions_preinstalled_files_and_custom_shims_run_sandboxes() {

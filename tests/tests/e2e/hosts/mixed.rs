@@ -2,9 +2,9 @@
 
 use std::thread;
 
-use sandbar_tests::{Cluster, GVISOR_KERNEL, Node, Object, REGISTRY_PASSWORD, json, objects, wait_until};
+use sandbar_tests::{Cluster, GVISOR_KERNEL, Node, Object, REGISTRY_PASSWORD, assert_has, json, objects, wait_until};
 
-use super::{assert_ends_clean, assert_has};
+use super::assert_ends_clean;
 
 const WRONG_PASSWORD: &str = "not-the-right-one";
 /// `lab:` and that password in base64, as a request's header has them.

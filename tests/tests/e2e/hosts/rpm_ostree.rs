@@ -1,9 +1,10 @@
 //! Layered packages, with real cordons, evictions and reboots, against a stand-in for rpm-ostree.
 
 use sandbar_api::keys::CLOSED_TAINT;
-use sandbar_tests::{Cluster, Node, Object, RpmOstree, Value, json, objects, wait_until};
+use sandbar_tests::{Cluster, Node, Object, RpmOstree, Value, assert_has, json, objects, wait_until};
 
-use super::{Solo, assert_ends_clean, assert_has, gvisor, side_by_side};
+use super::{Solo, assert_ends_clean, gvisor};
+use crate::support::side_by_side;
 
 const SENTINEL: &str = "/run/reboot-required";
 const AUTOSCALER_HOLDS: [&str; 2] =
