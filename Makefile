@@ -5,7 +5,8 @@ ARCHIVE ?= target/image/sandbar.tar
 
 LAB := tests/lab/lab
 BINARIES := sandbar-agent sandbar-controller
-BUILT = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+built = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(if $(filter dev,$1),debug,$1)
+BUILT = $(call built,$(PROFILE))
 SCRIPTS = $(shell grep -rlIE --exclude='*.snap*' '^\#(!.*\b(ba)?sh$$| shellcheck shell=)' .ci agent controller manifests tests)
 TEST = $(CARGO) test --locked --workspace --no-fail-fast
 BESIDE = $(dir $(ARCHIVE))lint-and-simulation.log
@@ -14,7 +15,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 MAKEFLAGS += --no-print-directory
 .DEFAULT_GOAL := help
-.PHONY: help image pack push demo test soak test-vm bench lint setup test-build test-labs test-simulation generate
+.PHONY: help image pack push demo test soak test-vm bench lint setup long-build test-build test-labs test-simulation generate
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -56,11 +57,17 @@ test-simulation:
 	$(TEST) --test 's*'
 	$(TEST) --doc
 
-soak: image ## Enable and disable 300 times, with random kills and reboots (needs root; not in CI)
-	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(CARGO) run --locked --package sandbar-tests --example soak
+soak: long-build ## Enable and disable 300 times, with random kills and reboots (needs root; not in CI)
+	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) SANDBAR_PATIENCE=300 $(call built,dev)/examples/soak
 
-test-vm: image ## Test on a virtual machine, with real power cuts (needs root; not in CI)
-	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) SANDBAR_PATIENCE=900 $(CARGO) run --locked --package sandbar-tests --example vm
+test-vm: long-build ## Test on a virtual machine, with real power cuts (needs root; not in CI)
+	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) SANDBAR_PATIENCE=900 $(call built,dev)/examples/vm
+
+# With --workspace, as the tests are built, so that no dependency is built again with other features.
+long-build:
+	@$(LAB) check
+	@$(MAKE) image
+	$(CARGO) build --locked --workspace --examples
 
 # Building the tests builds the binaries too, so the image needs no build of its own.
 test-build:
