@@ -140,10 +140,13 @@ impl Fleet {
         let entry = self.entries.get_mut(name)?;
         let standing = Look { name, entry, pools, catalog, now }.standing();
         if standing.shares != entry.shares {
-            for (shares, is_new) in [(&entry.shares, false), (&standing.shares, true)] {
+            let (old, new) = (&entry.shares, &standing.shares);
+            for (shares, others, is_new) in [(old, new, false), (new, old, true)] {
                 for (pool, share) in shares {
+                    let stays = others.iter().any(|(other, share)| other == pool && share.is_selected());
                     if let Some(pool) = pools.get_mut(pool) {
                         pool.count(name, share, is_new);
+                        pool.has_new_members |= share.is_selected() && !stays;
                     }
                 }
             }

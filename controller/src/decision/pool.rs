@@ -25,6 +25,8 @@ use super::{Action, Kind, Name, Object, Outcome, Write, after, status};
 
 /// Any span this long has two status writes at most.
 const PACE: Duration = Duration::from_secs(1);
+/// An answer to an edit or a label need not wait for the pace, only for this long after the last write.
+const ANSWER_GAP: Duration = Duration::from_millis(250);
 /// Nodes and extensions that were edited together with a pool come by other watches, which may be a little behind.
 const SETTLING: Duration = Duration::from_millis(250);
 
@@ -49,6 +51,8 @@ pub(super) struct Pool {
     pending: Pending,
     /// The status may be out of date.
     stale: bool,
+    /// A node has joined or left since the status was last worked out.
+    pub has_new_members: bool,
     /// Counts changes of the plan.
     revision: u64,
     /// The revision that the stored status is known to describe.
@@ -98,6 +102,7 @@ impl Pool {
             opening: None,
             pending: Pending::default(),
             stale: true,
+            has_new_members: false,
             revision: 0,
             shown: None,
             sent: None,
@@ -215,13 +220,18 @@ impl Pool {
             outbox.wake_at(Some(time).filter(|time| *time > now));
             time <= now
         };
-        let gap = if self.stored.is_ready() { Duration::ZERO } else { PACE / 2 };
+        // Mere progress takes one of the two writes, so that the other is free for what someone waits to see.
+        let gap = match self.has_new_members || self.shown != Some(self.revision) {
+            _ if self.stored.is_ready() => Duration::ZERO,
+            true => ANSWER_GAP,
+            false => PACE,
+        };
         if !self.stale || !is_due(after(last, gap).max(after(before, PACE)), outbox) {
             return None;
         }
         let status = status::of(self, fleet, now);
         if self.stored.status.as_ref() == Some(&status) {
-            (self.stale, self.shown) = (false, Some(self.revision));
+            (self.stale, self.has_new_members, self.shown) = (false, false, Some(self.revision));
             return None;
         }
         // Ready waits for a quiet second, so that the pace never holds up the write that takes it back.
@@ -238,6 +248,7 @@ impl Pool {
         let patch = write::patch(&metadata.resource_version, "status", status_json, json!(status));
         let write = outbox.draft(Kind::Pool, &self.name, Action::PatchStatus(patch), why.unwrap_or_default());
         (self.written_at, self.sent) = ([now, last], Some((write.id, self.revision)));
+        self.has_new_members = false;
         Some(Write { events, ..write })
     }
 

@@ -67,6 +67,10 @@ pub(super) struct Share {
 }
 
 impl Share {
+    pub fn is_selected(&self) -> bool {
+        !matches!(self.state, None | Some(State::Disabling | State::WaitingToDisable | State::FailedToDisable))
+    }
+
     pub fn mark(&mut self, mark: Mark) {
         self.mark_if(mark, true);
     }

@@ -158,3 +158,16 @@ fn the_status_is_written_twice_a_second_at_most_and_ready_ends_at_once() {
     let times: Vec<_> = world.log.iter().filter(|(_, write)| is_status(write)).map(|(time, _)| *time).collect();
     assert!(times.len() > 20 && times.windows(3).all(|three| three[0] + Duration::from_secs(1) <= three[2]));
 }
+
+#[test]
+fn a_label_shows_within_a_quarter_second_however_busy_the_rollout_is() {
+    let mut world = World::new(2, json!({"paused": true}));
+    for tick in 1..600 {
+        world.now += Duration::from_millis(50);
+        world.set_ready("n1", if tick % 3 == 0 { "False" } else { "True" });
+        let is_member = tick / 29 % 2 == 0;
+        world.label("n2", json!({"sandbox": is_member.then_some("true")}));
+        world.flush();
+        assert!(tick % 29 < 5 || world.counts()["selected"] == 1 + i32::from(is_member), "at tick {tick}");
+    }
+}

@@ -36,6 +36,11 @@ impl Fleet<'_> {
         let (mark, effects) = (self.cluster.audit_mark(), self.agents.census()?.effects);
         let stopped = Instant::now();
         self.cluster.stop_api_server();
+        // Or one that has not noticed yet would count as back.
+        while self.agents.census()?.connected > 0 {
+            ensure!(stopped.elapsed() < PATIENCE, "some agents do not notice that the API server is gone");
+            sleep(Duration::from_millis(250));
+        }
         let (mut connected, mut busiest) = (0, 0);
         let agents = &mut self.agents;
         let (outage, took) = std::thread::scope(|scope| {
