@@ -192,7 +192,12 @@ impl Agent {
         self.metrics.step(step, result.as_ref().err().is_none_or(Problem::is_passing), took);
         match result {
             Ok(()) => {
-                tracing::info!(step, version, cause = action.cause, duration, "step done");
+                // Each try of a failing download is tidied away, which would push its error out of the log's tail.
+                if matches!(action.step, Step::Tidy) && self.memory.has_failed_to_stage() {
+                    tracing::debug!(step, version, cause = action.cause, duration, "step done");
+                } else {
+                    tracing::info!(step, version, cause = action.cause, duration, "step done");
+                }
                 self.succeeded(action);
             }
             Err(problem) if problem.is(CANCELLED) => tracing::info!(step, version, duration, "step broken off"),

@@ -5,6 +5,8 @@
 #   kubectl label node NODE sandbox=true
 #   kubectl wait --for=condition=Ready sandboxpool/kata --timeout=30m
 #
+# A node is in one pool at most. For gVisor too, list both extensions in this pool and delete the pool of gvisor.yaml.
+#
 # Pods then ask for `runtimeClassName: kata`. The download is about 1 GB, and several GB unpacked. For another release
 # or architecture, `kubectl sandbar init kata --version V` prints these objects with its digests.
 apiVersion: sandbar.dev/v1alpha1

@@ -69,6 +69,10 @@ impl Memory {
         self.setbacks.get(&action.key())
     }
 
+    pub fn has_failed_to_stage(&self) -> bool {
+        self.setbacks.keys().any(|key| key.starts_with(Step::Stage.name()))
+    }
+
     /// Whether the action keeps succeeding and yet keeps being needed.
     pub fn is_futile(&self, action: &Action) -> bool {
         // Each round of tidying may empty one more directory.

@@ -11,6 +11,7 @@ mod gather;
 mod generate;
 mod logs;
 mod manifest;
+mod mend;
 mod names;
 mod output;
 mod page;

@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use kube::core::Selector;
-use sandbar_api::conditions::{self, Condition, READY, STALLED};
+use sandbar_api::conditions::{self, Condition, DEGRADED, READY, STALLED};
+use sandbar_api::reasons::pool::ALL_NODES_INELIGIBLE;
 use sandbar_api::{NO_VERSION, SandboxExtension, SandboxNode, SandboxPool};
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout};
@@ -32,7 +33,7 @@ pub struct Args {
     /// When to give up; 0 looks once
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = args::duration)]
     timeout: Duration,
-    /// Give up as soon as a pool stays Stalled
+    /// Give up as soon as a pool stays Stalled, or without an eligible node
     #[arg(long)]
     fail_fast: bool,
 }
@@ -83,7 +84,7 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
 
         match known.iter().flatten().find(|it| it.standing == Standing::Stalled) {
             Some(Progress { pool, .. }) if args.fail_fast && last_unstalled.elapsed() > STALL_GRACE => {
-                bail!("pool {pool} is Stalled; `kubectl sandbar status {pool}` names the nodes")
+                bail!("pool {pool} cannot go on by itself; `kubectl sandbar status {pool}` names the nodes")
             }
             Some(_) => {}
             None => last_unstalled = Instant::now(),
@@ -130,8 +131,17 @@ fn current<'a>(pool: &'a SandboxPool, type_: &str) -> Option<&'a Condition> {
 }
 
 fn stall(pool: &SandboxPool) -> Option<(Standing, String)> {
-    let stalled = current(pool, STALLED).filter(|stalled| stalled.status == "True")?;
-    Some((Standing::Stalled, format!("Stalled: {}", stalled.message)))
+    let holding = |type_| current(pool, type_).filter(|it| it.status == "True");
+    let cause = holding(STALLED).or_else(|| holding(DEGRADED).filter(|it| it.reason == ALL_NODES_INELIGIBLE))?;
+    Some((Standing::Stalled, format!("{}: {}", cause.type_, cause.message)))
+}
+
+/// Adds what the worst node waits for, unless the message says so already.
+fn with_worst_node(pool: &SandboxPool, message: String) -> String {
+    match pool.status.as_ref().and_then(|status| status.attention.first()) {
+        Some(worst) if !message.contains(&worst.message) => format!("{message}; {}: {}", worst.node, worst.message),
+        _ => message,
+    }
 }
 
 fn judge(pool: &SandboxPool, extensions: &[SandboxExtension]) -> (Standing, String) {
@@ -150,11 +160,10 @@ fn judge(pool: &SandboxPool, extensions: &[SandboxExtension]) -> (Standing, Stri
             return underway(format!("the controller has not yet seen the latest spec of the extension {name}"));
         }
     }
-    let counts = crate::status::counts(&status.nodes);
     match (ready.status.as_str(), stall(pool)) {
-        ("True", _) => (Standing::Done, format!("Ready ({counts})")),
+        ("True", _) => (Standing::Done, format!("Ready ({})", crate::status::counts(&status.nodes))),
         (_, Some(stall)) => stall,
-        _ => underway(format!("{counts}; {}: {}", ready.reason, ready.message)),
+        _ => underway(with_worst_node(pool, format!("{}: {}", ready.reason, ready.message))),
     }
 }
 
@@ -163,7 +172,7 @@ fn judge_deletion(pool: &SandboxPool) -> (Standing, String) {
         return (Standing::Underway, "nobody has deleted it".to_owned());
     }
     let counts = crate::status::counts(&pool.status.as_ref().map(|status| status.nodes).unwrap_or_default());
-    stall(pool).unwrap_or((Standing::Underway, format!("being deleted; {counts}")))
+    stall(pool).unwrap_or((Standing::Underway, with_worst_node(pool, format!("being deleted; {counts}"))))
 }
 
 /// Labelling a node changes no generation. Whoever may not read nodes has to take the pool's word.
@@ -252,6 +261,16 @@ mod tests {
                 assert_eq!(judge(&pool(generations, type_), &extensions).0, Standing::Underway);
             }
         }
+    }
+
+    #[test]
+    fn a_pool_with_no_eligible_node_needs_a_person_and_any_other_names_its_worst_node() {
+        let mut pool = pool([1, 1, 1], DEGRADED);
+        let worst = json!({"node": "n1", "state": "Enabling", "reason": "Draining", "message": "a/b is held"});
+        pool.status.as_mut().unwrap().attention = vec![from_value(worst).unwrap()];
+        assert_eq!(judge(&pool, &extension(1, 1)), (Standing::Underway, "R: ; n1: a/b is held".to_owned()));
+        pool.status.as_mut().unwrap().conditions[0].reason = ALL_NODES_INELIGIBLE.to_owned();
+        assert_eq!(judge(&pool, &extension(1, 1)).0, Standing::Stalled);
     }
 
     #[test]

@@ -2,30 +2,17 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use kube::ResourceExt;
 use sandbar_api::conditions::{AVAILABLE, DEGRADED, PROGRESSING};
-use sandbar_api::reasons::{self, node as reason};
+use sandbar_api::reasons;
 use sandbar_api::{Failure, HandlerStatus, HostFacts, NextState, SandboxNodeStatus};
 use serde::Serialize;
 
 use crate::cluster::Cluster;
 use crate::fleet::{Fleet, Standing, State};
+use crate::mend::{commands, joining};
 use crate::output::Output;
 use crate::page::{Page, Span, Tone, age, plain};
 use crate::{args, logs, names};
-
-/// Reasons that an edit of an extension mends.
-const IN_THE_EXTENSION: [&str; 9] = [
-    reason::DIGEST_MISMATCH,
-    reason::DOWNLOAD_FAILED,
-    reason::NO_MATCHING_SOURCE,
-    reason::ARCHIVE_INVALID,
-    reason::ARCHIVE_TOO_LARGE,
-    reason::SHIM_NOT_FOUND,
-    reason::INVALID_CONFIG,
-    reason::PROBE_FAILED,
-    reason::NOT_SANDBOXED,
-];
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -160,56 +147,10 @@ fn step(standing: &Standing, status: &SandboxNodeStatus) -> Option<String> {
     let running = status.conditions.iter().rfind(|it| it.status == "Unknown" && is_step(&it.type_));
     let preparing = status.next.as_ref().filter(|next| next.state != NextState::Prepared).map(|_| "Prepare");
     let failed = status.last_failure.as_ref().filter(|failure| failure.reason == standing.reason);
-    let step = running.map(|it| it.type_.as_str()).or(preparing).or(failed.map(|failure| failure.step.as_str()));
-    step.filter(|_| standing.state != State::Enabled).map(str::to_owned)
-}
-
-/// People paste these, so they hold only names that the API server or [`args::name`] has checked.
-fn commands(fleet: &Fleet, standing: &Standing, namespace: &str) -> Vec<String> {
-    let Standing { node, pool: pool_name, state, .. } = standing;
-    let (cause, pool) = (standing.reason.as_str(), fleet.pools.get(pool_name));
-    let mut commands = match cause {
-        _ if *state == State::Held => vec![format!("kubectl sandbar release {node}")],
-        sandbar_api::reasons::pool::NODE_NOT_READY => vec![format!("kubectl describe node {node}")],
-        _ if *state == State::Unknown => {
-            vec![format!("kubectl -n {namespace} describe pods --field-selector spec.nodeName={node}")]
-        }
-        _ if IN_THE_EXTENSION.contains(&cause) => (pool.iter().flat_map(|pool| &pool.spec.extensions))
-            .filter_map(|name| Some(format!("kubectl edit sandboxextension {}", args::name(name).ok()?)))
-            .collect(),
-        reason::SANDBOXES_RUNNING => (standing.blocked_by.iter().filter_map(|pod| pod.split_once('/')))
-            .filter_map(|(place, pod)| Some((args::name(place).ok()?, args::name(pod).ok()?)))
-            .map(|(place, pod)| format!("kubectl -n {place} delete pod {pod}"))
-            .collect(),
-        reason::DRAINING | reason::DRAIN_TIMEOUT => vec!["kubectl get poddisruptionbudgets -A".to_owned()],
-        reason::WAITING_FOR_REBOOT => vec![format!("kubectl drain {node} --ignore-daemonsets")],
-        _ => Vec::new(),
-    };
-    let is_waiting = matches!(state, State::WaitingToEnable | State::WaitingToDisable);
-    let has_failed = matches!(state, State::FailedToEnable | State::FailedToDisable);
-    if has_failed {
-        commands.push(format!("kubectl sandbar retry node/{node}"));
-    }
-    if (is_waiting || has_failed) && pool.is_some_and(|pool| pool.spec.rollout.paused) {
-        commands.push(format!("kubectl sandbar resume {pool_name}"));
-    }
-    if commands.is_empty() && is_waiting {
-        commands.push(format!("kubectl sandbar status {pool_name}"));
-    }
-    commands
-}
-
-/// For each pool that selects on plain labels, the command that sets them.
-fn joining(fleet: &Fleet, node: &str) -> Vec<String> {
-    let is_plain = |text: &String| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./=".contains(&byte));
-    let command = |pool: &sandbar_api::SandboxPool| {
-        let selector = &pool.spec.node_selector;
-        let labels: Vec<_> = selector.match_labels.as_ref()?.iter().map(|(key, it)| format!("{key}={it}")).collect();
-        let suffices = selector.match_expressions.as_ref().is_none_or(Vec::is_empty) && labels.iter().all(is_plain);
-        (suffices && pool.metadata.deletion_timestamp.is_none())
-            .then(|| format!("kubectl label node {node} {}  # {}", labels.join(" "), pool.name_any()))
-    };
-    fleet.pools.values().filter_map(command).collect()
+    // A condition's type is in the past tense, and alone would read as done.
+    let running = running.map(|it| format!("{} (under way)", it.type_));
+    let step = running.or(preparing.or(failed.map(|failure| failure.step.as_str())).map(str::to_owned));
+    step.filter(|_| standing.state != State::Enabled)
 }
 
 #[cfg(test)]

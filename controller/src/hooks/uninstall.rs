@@ -23,7 +23,11 @@ pub async fn disable_nodes(client: &Client, timeout: Duration, probe_namespace: 
     let deadline = Instant::now() + timeout;
     let obstacles = fleet(client).await?.obstacles(&sandboxes(client, probe_namespace).await?);
     if !obstacles.is_empty() {
-        bail!("nothing was changed, because these are in the way:\n{}", blockers::list(&obstacles));
+        bail!(
+            "nothing was changed. Settle these and uninstall again, or keep sandbar with `helm rollback RELEASE \
+             REVISION`, at the present revision:\n{}",
+            blockers::list(&obstacles)
+        );
     }
 
     let mut reported = Vec::new();

@@ -42,13 +42,14 @@ in_lab() { nsenter --net="/run/netns/$NETNS" "$@"; }
 
 # Reads a path from the API server, at a tenth of kubectl's cost.
 api_get() {
-  in_lab curl -fsS --max-time 5 --noproxy '*' --cacert "$STATE/pki/ca.crt" \
+  in_lab curl -fsS --max-time $((5 * ${LAB_SLOWDOWN:-1})) --noproxy '*' --cacert "$STATE/pki/ca.crt" \
     --cert "$STATE/pki/admin.crt" --key "$STATE/pki/admin.key" "https://$CONTROL_PLANE$1"
 }
 
 # wait_for SECONDS WHAT COMMAND...
 wait_for() {
-  local seconds=$1 what=$2 deadline=$((SECONDS + $1))
+  local seconds=$(($1 * ${LAB_SLOWDOWN:-1})) what=$2 deadline
+  deadline=$((SECONDS + seconds))
   shift 2
   until "$@" &>/dev/null; do
     ((SECONDS < deadline)) || die "waited ${seconds}s in vain for $what"

@@ -1,7 +1,7 @@
 //! `kubectl sandbar` with the real controller and agents.
 
 #[path = "../plugin/program.rs"]
-mod program;
+pub mod program;
 
 use std::fs;
 use std::process::Command;
@@ -33,7 +33,9 @@ fn an_operator_finds_a_wrong_digest_mends_it_and_steers_the_rollout() {
     cluster.apply_gvisor(&Payload { digest: format!("sha256:{:064}", 0), ..payload.clone() });
     node.join();
     assert_eq!(wait_for_state(plugin, "node1", "FailedToEnable")["reason"], "DigestMismatch");
-    assert_has(&plugin.says("why node1"), &["DigestMismatch", "log ends with", "kubectl edit sandboxextension gvisor"]);
+    let why = plugin.says("why node1");
+    assert_has(&why, &["DigestMismatch", "log ends with", "kubectl edit sandboxextension gvisor"]);
+    assert!(!why.split_once("step failed").expect(&why).1.contains("Tidy"), "{why}");
     assert_has(&plugin.says("logs node1"), &["DigestMismatch"]);
     assert_eq!(plugin.says("logs node1 --tail 1").lines().count(), 1);
     assert_has(&plugin.fails("wait workers --timeout 1s"), &["timed out"]);

@@ -1,8 +1,9 @@
 //! Rollouts with real agents. Their timing rules are tested on the controller alone.
 
 use sandbar_tests::objects::{self, merge};
-use sandbar_tests::{Cluster, GVISOR_KERNEL, Object, json};
+use sandbar_tests::{Cluster, GVISOR_KERNEL, Object, assert_has, json};
 
+use crate::plugin::program::Plugin;
 use crate::support::{apply_gvisor_with, edit_pool, is_open, wait_for_counts};
 
 #[test]
@@ -64,6 +65,7 @@ fn extensions_share_a_node_pools_hand_it_over_and_deletion_evicts_only_sandboxes
         let message = it.condition("Drained").text("/message");
         message.contains("default/tenant") && message.contains("PodDisruptionBudget keep-tenant")
     });
+    assert_has(&Plugin(&cluster).says("why node2"), &["kubectl -n default edit poddisruptionbudget keep-tenant"]);
     sandbox.assert_undisturbed();
     assert!(node.object()["spec"]["unschedulable"].is_null());
     cluster.delete("poddisruptionbudget", "keep-tenant");

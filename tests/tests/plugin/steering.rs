@@ -35,7 +35,7 @@ fn only_a_wait_that_fails_fast_gives_up_on_a_stall() {
     let patient = CLUSTER.spawn("patient", &[program::path().to_str().unwrap(), "wait", "stalled"]);
     wait_until("a first look", || patient.log().contains("Stalled").then_some(()).ok_or_else(|| patient.log()));
     let said = plugin().fails("wait stalled --fail-fast --timeout 2m");
-    assert_has(&said, &["pool stalled is Stalled", "kubectl sandbar status stalled"]);
+    assert_has(&said, &["pool stalled cannot go on", "kubectl sandbar status stalled"]);
     assert!(patient.is_running(), "{}", patient.log());
 }
 

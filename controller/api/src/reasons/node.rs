@@ -15,7 +15,7 @@ reasons! {
     RESTARTING_RUNTIME = "RestartingRuntime": "The container runtime is restarting. Pods keep running." => "";
     VERIFYING = "Verifying": "A probe pod is being run." => "";
     DRAINING = "Draining": "Pods are being evicted. The message names what holds them."
-        => "If a PodDisruptionBudget is named, give its pods room elsewhere or relax it.";
+        => "If a PodDisruptionBudget is named, give its pods room elsewhere or relax it within the pool's drainTimeout.";
     REBOOTING = "Rebooting": "The node is rebooting into the new deployment." => "";
     ROLLING_BACK = "RollingBack": "A change failed and the last good state is being restored."
         => "Read status.lastFailure.";
@@ -59,7 +59,7 @@ reasons! {
     NO_MATCHING_SOURCE = "NoMatchingSource": "No source is for this node's architecture and OS version."
         => "Add one to the SandboxExtension.";
     DOWNLOAD_FAILED = "DownloadFailed": "A source could not be fetched."
-        => "Check the address, the proxy, the CA bundle and the pull secrets. The agent tries again.";
+        => "Check the address, proxy, CA bundle and pull secrets, or use a mirror. The agent tries again.";
     DIGEST_MISMATCH = "DigestMismatch": "A download is not what its digest says."
         => "Correct the digest or the address in the SandboxExtension.";
     ARCHIVE_INVALID = "ArchiveInvalid": "An archive or image is damaged, or has an unsafe entry."
@@ -78,7 +78,7 @@ reasons! {
     REBOOT_FAILED = "RebootFailed": "The node was told to reboot and did not."
         => "See `systemd-inhibit --list` on the node, then retry.";
     DRAIN_TIMEOUT = "DrainTimeout": "Evictions took longer than the pool's drainTimeout."
-        => "Unblock the pods named, then retry.";
+        => "Unblock the pods named, or raise the pool's disruption.drainTimeout, then retry.";
     RUNTIME_RESTART_FAILED = "RuntimeRestartFailed": "The container runtime did not come back with the new config."
         => "Read status.lastFailure.logTail, mend the cause, then retry.";
     HANDLER_NOT_SERVED = "HandlerNotServed": "The container runtime restarted but does not list the handler."
