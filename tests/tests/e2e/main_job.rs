@@ -83,8 +83,9 @@ fn containerd_1_6_1_7_and_2_1_are_enabled_upgraded_and_given_back() {
 fn the_node_tells_its_story(cluster: &Cluster, node: &Node) {
     let (log, version) = (node.agent_log(), current_version(&node.sandbox_node()).to_owned());
     for step in ["Stage", "ArmGuard", "EditConfig", "RestartRuntime", "Verify"] {
-        let line = log.lines().find(|line| line.contains(&format!("step=\"{step}\""))).unwrap_or_default();
-        assert!([&version, "cause=", "duration="].iter().all(|part| line.contains(part)), "{step}: {log}");
+        // The cluster is shared, so the log may begin with another test's changes.
+        let parts = [&format!("step=\"{step}\""), &version, "cause=", "duration="];
+        assert!(log.lines().any(|line| parts.iter().all(|part| line.contains(part))), "{step}: {log}");
     }
     assert!(log.contains("config changed") && log.contains("runtime_path"), "{log}");
     let events = cluster.kubectl(&["events", "--for", &format!("sandboxnode/{}", node.name())]);
