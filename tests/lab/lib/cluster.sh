@@ -148,11 +148,12 @@ make_key() { openssl ecparam -name prime256v1 -genkey -noout -out "$STATE/pki/$1
 
 # make_certificate NAME SUBJECT [ALTERNATIVE_NAMES]
 make_certificate() {
-  local pki=$STATE/pki
+  local pki=$STATE/pki said
   make_key "$1"
-  openssl req -x509 -new -key "$pki/$1.key" -subj "$2" -CA "$pki/ca.crt" -CAkey "$pki/ca.key" -days 365 \
+  # OpenSSL 3.5 warns that the CA's key signs, as it should.
+  said=$(openssl req -x509 -new -key "$pki/$1.key" -subj "$2" -CA "$pki/ca.crt" -CAkey "$pki/ca.key" -days 365 \
     -addext basicConstraints=CA:FALSE -addext extendedKeyUsage=clientAuth,serverAuth \
-    ${3:+-addext "subjectAltName=$3"} -out "$pki/$1.crt"
+    ${3:+-addext "subjectAltName=$3"} -out "$pki/$1.crt" 2>&1) || die "$said"
 }
 
 # make_kubeconfig NAME SUBJECT FILE
