@@ -33,6 +33,7 @@ pub struct Machine {
 }
 
 #[derive(Clone, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own, and tests combine them")]
 pub(crate) struct State {
     pub version: &'static str,
     pub boots: u32,

@@ -136,10 +136,10 @@ impl Host {
             open_file: &|path| File::open(self.root.path().join(path.strip_prefix("/").unwrap())),
             cancelled: &self.cancelled,
         };
-        let staged = stage(&request, &self.dir())?;
+        stage(&request, &self.dir())?;
         assert_eq!(names(&self.dir()), ["files", "manifest"]);
         assert_eq!(sandbar_payload::check(&self.dir()).unwrap(), None);
-        Ok(staged)
+        Ok(())
     }
 
     pub fn unpack(&self, archive: &[u8]) -> Result<(), Error> {

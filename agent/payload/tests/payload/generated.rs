@@ -62,8 +62,8 @@ fn assert_confined(host: &Host, sources: &[Source]) {
     fs::create_dir(host.dir()).unwrap();
     let before = names(host.root.path());
     match host.stage(sources) {
-        Ok(_) if host.shape == Shape::Sysext => {}
-        Ok(_) => assert_links_stay_inside(&host.path("").canonicalize().unwrap(), &host.path("")),
+        Ok(()) if host.shape == Shape::Sysext => {}
+        Ok(()) => assert_links_stay_inside(&host.path("").canonicalize().unwrap(), &host.path("")),
         Err(error) => assert!(["ArchiveInvalid", "ArchiveTooLarge"].contains(&error.reason), "{error:?}"),
     }
     assert_eq!(names(host.root.path()), before);
