@@ -94,9 +94,11 @@ is_ready() {
   boot=$(boot_id "$1") && [[ $boot != "$2" ]] && reports_ready "$1" "$boot"
 }
 
+# The controller manager lifts its taints up to a few seconds after the kubelet reports.
 reports_ready() {
-  api_get "/api/v1/nodes/$1" | jq -e --arg boot "$2" \
-    '.status | .nodeInfo.bootID == $boot and any(.conditions[]; .type == "Ready" and .status == "True")'
+  api_get "/api/v1/nodes/$1" | jq -e --arg boot "$2" '
+    all(.spec.taints[]?; .key | test("^node.kubernetes.io/(not-ready|unreachable)$") | not) and
+    (.status | .nodeInfo.bootID == $boot and any(.conditions[]; .type == "Ready" and .status == "True"))'
 }
 
 is_ready_or_off() { is_ready "$@" || has_ended "$STATE/pid/$1"; }
