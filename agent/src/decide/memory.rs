@@ -70,7 +70,7 @@ impl Memory {
     }
 
     pub fn has_failed_to_stage(&self) -> bool {
-        self.setbacks.keys().any(|key| key.starts_with(Step::Stage.name()))
+        self.setbacks.keys().any(|key| is_of_staging(key))
     }
 
     /// Whether the action keeps succeeding and yet keeps being needed.
@@ -96,7 +96,7 @@ impl Memory {
 
     /// For a change that has turned round or ended.
     pub fn forget_steps(&mut self) {
-        self.setbacks.retain(|key, _| key.starts_with(Step::Stage.name()));
+        self.setbacks.retain(|key, _| is_of_staging(key));
         self.successes.clear();
         self.reboot_requested = false;
     }
@@ -104,6 +104,10 @@ impl Memory {
     pub fn rest(&mut self) {
         self.successes.clear();
     }
+}
+
+fn is_of_staging(key: &str) -> bool {
+    key.starts_with(Step::Stage.name())
 }
 
 fn backoff_for(problem: &Problem, urgent: bool) -> Backoff {

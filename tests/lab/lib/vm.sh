@@ -107,7 +107,7 @@ vm_is_ready_or_off() {
 }
 
 wait_for_vm() {
-  wait_for "${LAB_VM_PATIENCE:-900}" "vm1 to be Ready; see $VM_HOME/console.log" vm_is_ready_or_off
+  wait_for 900 "vm1 to be Ready; see $VM_HOME/console.log" vm_is_ready_or_off
   is_running "$STATE/pid/vm1" || die "QEMU ended: $(tail -n 5 "$STATE/log/vm1.log")"
   say "vm1 is Ready"
 }
