@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sandbar_api::conditions::{AVAILABLE, DEGRADED, PROGRESSING};
+use sandbar_api::conditions::{AVAILABLE, DEGRADED, PROGRESSING, STEPS};
 use sandbar_api::reasons;
 use sandbar_api::{Failure, HandlerStatus, HostFacts, NextState, SandboxNodeStatus};
 use serde::Serialize;
@@ -125,11 +125,13 @@ impl Report {
             Some(kernel) => format!("{} (a sandbox ran, on kernel {kernel})", it.name),
             None => format!("{} (verified: {:?})", it.name, it.verified),
         };
+        // A condition's type is in the past tense, and alone would read as done.
+        let step = |it: &str| if STEPS.contains(&it) { format!("{it} (under way)") } else { it.to_owned() };
         let facts = [
             ("Pool", standing.map(|standing| standing.pool.clone())),
             ("Also selected by", Some(self.other_pools.join(", "))),
             ("Version", standing.map(Standing::versions)),
-            ("Step", self.step.clone()),
+            ("Step", self.step.as_deref().map(step)),
             ("Cause", standing.map(|it| Standing { blocked_by: Vec::new(), ..it.clone() }.detail())),
             ("Handlers", Some(self.handlers.iter().map(handler).collect::<Vec<_>>().join(", "))),
             ("Host", host),
@@ -147,10 +149,8 @@ fn step(standing: &Standing, status: &SandboxNodeStatus) -> Option<String> {
     let running = status.conditions.iter().rfind(|it| it.status == "Unknown" && is_step(&it.type_));
     let preparing = status.next.as_ref().filter(|next| next.state != NextState::Prepared).map(|_| "Prepare");
     let failed = status.last_failure.as_ref().filter(|failure| failure.reason == standing.reason);
-    // A condition's type is in the past tense, and alone would read as done.
-    let running = running.map(|it| format!("{} (under way)", it.type_));
-    let step = running.or(preparing.or(failed.map(|failure| failure.step.as_str())).map(str::to_owned));
-    step.filter(|_| standing.state != State::Enabled)
+    let step = running.map(|it| it.type_.as_str()).or(preparing).or(failed.map(|failure| failure.step.as_str()));
+    step.filter(|_| standing.state != State::Enabled).map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -166,6 +166,11 @@ mod tests {
         fleet.nodes.get_mut("outside").unwrap().metadata.labels = None;
         let page = |node: &String| Report::of(&fleet, node, "ns", sample::now()).page(sample::now()).render(false);
         insta::assert_snapshot!(fleet.nodes.keys().map(page).collect::<Vec<_>>().join("---\n"));
+    }
+
+    #[test]
+    fn a_program_gets_the_bare_name_of_a_running_step() {
+        assert_eq!(Report::of(&sample::fleet(), "busy", "ns", sample::now()).step.unwrap(), "UpdateExecuted");
     }
 
     #[test]
