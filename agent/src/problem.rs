@@ -66,6 +66,16 @@ impl From<sandbar_runtime_config::Refusal> for Problem {
 
 impl From<sandbar_payload::Error> for Problem {
     fn from(error: sandbar_payload::Error) -> Self {
-        Self::new(error.reason, error.message)
+        use sandbar_payload::ErrorKind;
+        let reason = match error.kind {
+            ErrorKind::Download => reason::DOWNLOAD_FAILED,
+            ErrorKind::DigestMismatch => reason::DIGEST_MISMATCH,
+            ErrorKind::ArchiveInvalid => reason::ARCHIVE_INVALID,
+            ErrorKind::ArchiveTooLarge => reason::ARCHIVE_TOO_LARGE,
+            ErrorKind::DiskFull => reason::DISK_FULL,
+            ErrorKind::HostWrite => reason::HOST_WRITE_FAILED,
+            ErrorKind::Cancelled => "Cancelled",
+        };
+        Self::new(reason, error.message)
     }
 }

@@ -1,10 +1,11 @@
 //! Digests in the form `sha256:hex` or `sha512:hex`.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use ring::digest::{Algorithm, Context, SHA256, SHA512};
+use sandbar_api::text::printable;
 
-use crate::error::{Error, Result, printable};
+use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Digest {
@@ -29,12 +30,7 @@ impl Digest {
     }
 
     pub fn of(hasher: Context) -> Self {
-        let algorithm = hasher.algorithm();
-        let hex = hasher.finish().as_ref().iter().fold(String::new(), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        });
-        Self { algorithm, hex }
+        Self { algorithm: hasher.algorithm(), hex: hex::encode(hasher.finish()) }
     }
 
     pub fn hasher(&self) -> Context {

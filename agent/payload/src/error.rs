@@ -1,9 +1,10 @@
 //! One error type. Messages go into a status, so the same failure always gives the same text, and never a secret.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
+use std::io;
 use std::path::Path;
+
+use sandbar_api::text::printable;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -11,43 +12,53 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
-    /// `DownloadFailed`, `DigestMismatch`, `ArchiveInvalid`, `ArchiveTooLarge`, `DiskFull`, `HostWriteFailed` or
-    /// `Cancelled`.
-    pub reason: &'static str,
+    pub kind: ErrorKind,
     /// The source, the cause and the remedy.
     pub message: String,
 }
 
+/// The kinds of failure that callers treat differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    Download,
+    DigestMismatch,
+    ArchiveInvalid,
+    ArchiveTooLarge,
+    DiskFull,
+    HostWrite,
+    Cancelled,
+}
+
 impl Error {
     pub(crate) fn download(message: impl Into<String>) -> Self {
-        Self { reason: "DownloadFailed", message: message.into() }
+        Self { kind: ErrorKind::Download, message: message.into() }
     }
 
     pub(crate) fn mismatch(message: impl Into<String>) -> Self {
-        Self { reason: "DigestMismatch", message: message.into() }
+        Self { kind: ErrorKind::DigestMismatch, message: message.into() }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self { reason: "ArchiveInvalid", message: message.into() }
+        Self { kind: ErrorKind::ArchiveInvalid, message: message.into() }
     }
 
     pub(crate) fn too_large(message: impl Into<String>) -> Self {
-        Self { reason: "ArchiveTooLarge", message: message.into() }
+        Self { kind: ErrorKind::ArchiveTooLarge, message: message.into() }
     }
 
     pub(crate) fn disk_full() -> Self {
         let message = "the node's disk has too little free space for these files; free some or use a larger disk";
-        Self { reason: "DiskFull", message: message.into() }
+        Self { kind: ErrorKind::DiskFull, message: message.into() }
     }
 
     /// A failure of the filesystem that is staged to.
     pub(crate) fn host(error: impl Into<io::Error>) -> Self {
         let error = error.into();
-        if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) {
+        if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
             return Self::disk_full();
         }
         let message = format!("cannot write the files: {error}; check that the node's disk is healthy and writable");
-        Self { reason: "HostWriteFailed", message }
+        Self { kind: ErrorKind::HostWrite, message }
     }
 
     /// A failure to read an archive. One of our own, which came up through a decoder, is passed on as it is.
@@ -59,12 +70,16 @@ impl Error {
     }
 
     pub(crate) fn unless_cancelled(cancelled: &dyn Fn() -> bool) -> Result<()> {
-        if cancelled() { Err(Self { reason: "Cancelled", message: "staging was cancelled".into() }) } else { Ok(()) }
+        if cancelled() {
+            Err(Self { kind: ErrorKind::Cancelled, message: "staging was cancelled".into() })
+        } else {
+            Ok(())
+        }
     }
 
     /// Puts the name of what failed in front.
     pub(crate) fn within(self, name: impl Display) -> Self {
-        Self { reason: self.reason, message: format!("{name}: {}", self.message) }
+        Self { message: format!("{name}: {}", self.message), ..self }
     }
 }
 
@@ -74,22 +89,9 @@ impl From<Error> for io::Error {
     }
 }
 
-/// Someone else's text, made short and safe for a terminal.
-pub(crate) fn printable(text: &str) -> String {
-    const LONGEST: usize = 256;
-    let mut shown = String::new();
-    for (index, character) in text.chars().enumerate() {
-        match character {
-            _ if index == LONGEST => return shown + "…",
-            '"' | '\'' | '\\' => shown.push(character),
-            _ => shown.extend(character.escape_debug()),
-        }
-    }
-    shown
-}
-
+/// A name that someone else chose, short enough to leave room for the remedy.
 pub(crate) fn quoted(path: &Path) -> String {
-    format!("\"{}\"", printable(&String::from_utf8_lossy(path.as_os_str().as_bytes())))
+    format!("{:?}", format!("{:.256}", path.to_string_lossy()))
 }
 
 /// A limit, in the largest unit that states it exactly.

@@ -22,10 +22,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use blob::{digest_of, fetch_text};
-pub use error::Error;
-pub use manifest::check;
+pub use error::{Error, ErrorKind};
+pub use manifest::{Integrity, check};
 pub use net::Proxy;
-pub use stage::stage;
+pub use stage::{is_named_for, stage};
 
 /// Where files come from.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,10 +1,13 @@
 //! Names in an archive, and where they lead inside a tree.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
 
 use crate::error::{Error, Result, quoted};
 
@@ -17,6 +20,10 @@ const MOST_LINKS: usize = 40;
 
 pub fn from_bytes(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
+}
+
+pub fn decode(percent_encoded: &str) -> PathBuf {
+    from_bytes(&Cow::from(percent_decode_str(percent_encoded))).to_owned()
 }
 
 /// A relative path of plain names. It is empty for the top of the tree.

@@ -1,6 +1,7 @@
 //! From sources to a finished directory.
 
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::blob::{Stream, Verifier};
@@ -100,6 +101,21 @@ fn add_content(tree: &mut Tree, request: &Request, mut content: Content, url: &s
         0 => Err(Error::invalid("it is empty; check the URL")),
         _ => Ok(()),
     }
+}
+
+/// False if `dir` holds a program that came alone, under a name that `sources` would not give it. A payload is named
+/// after its content, so nothing else shows that a corrected URL would rename such a program.
+pub fn is_named_for(dir: &Path, sources: &[Source]) -> bool {
+    let gives = |name: &Path| {
+        sources.iter().any(|source| match source {
+            Source::Url { file: Some(file), .. } => paths::clean(file.as_ref()).is_ok_and(|file| file == name),
+            Source::Url { url, .. } => name == name_in_url(url, false) || name == name_in_url(url, true),
+            Source::Image { .. } => false,
+        })
+    };
+    let came_alone = |stat: fs::Metadata| stat.is_file() && stat.mode() & 0o111 != 0 && stat.mtime() == 0;
+    let mut entries = fs::read_dir(dir.join(manifest::FILES)).into_iter().flatten().flatten();
+    entries.all(|entry| gives(entry.file_name().as_ref()) || !entry.metadata().is_ok_and(came_alone))
 }
 
 fn name_in_url(url: &str, compressed: bool) -> PathBuf {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use sandbar_api::reasons::node as reason;
 use sandbar_api::{FrozenExtension, Source, short_hash};
-use sandbar_payload::{Limits, Network, Request, Shape};
+use sandbar_payload::{Integrity, Limits, Network, Request, Shape};
 
 use super::Method;
 use crate::host::{Facts, Host};
@@ -62,10 +62,11 @@ impl Payload {
 
     /// What is missing or changed, if anything.
     pub fn flaw(&self, host: Host) -> Option<String> {
-        let checked = host.root.locate(&self.dir).and_then(|dir| sandbar_payload::check(&dir));
+        let checked = host.root.locate(&self.dir).and_then(|dir| sandbar_payload::check(&dir, usize::MAX));
         let flaw = match checked {
             _ if !host.root.exists(&self.dir) => "it is missing".to_owned(),
-            Ok(flaw) => flaw?,
+            Ok(Integrity::Intact | Integrity::IntactSoFar) => return None,
+            Ok(Integrity::Damaged(flaw)) => flaw,
             Err(error) => error.to_string(),
         };
         Some(format!("{}: {flaw}", self.dir.display()))

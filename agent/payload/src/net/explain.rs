@@ -3,9 +3,10 @@
 use std::io::{self, ErrorKind};
 
 use rustls::CertificateError;
+use sandbar_api::text::printable;
 use ureq::http::StatusCode;
 
-use crate::error::{Error, printable};
+use crate::error::Error;
 
 const SILENT: &str = "the server stopped answering; check the server, the firewall and the proxy settings";
 

@@ -20,7 +20,7 @@ use crate::Network;
 use crate::blob::Stream;
 use crate::error::{Error, Result, quoted};
 pub use proxy::{Proxy, is_loopback};
-pub use url::{Url, basic, file_path, last_segment, percent_decode, percent_encode, redacted};
+pub use url::{Url, basic, file_path, last_segment, redacted};
 
 const MOST_REDIRECTS: usize = 10;
 

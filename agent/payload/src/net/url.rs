@@ -1,13 +1,16 @@
 //! URLs as people write them, and as they may be shown.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use sandbar_api::text::printable;
 use ureq::http::Uri;
 
-use crate::error::{Error, Result, printable};
+use crate::error::{Error, Result};
 use crate::paths;
+
+const INVISIBLE: &AsciiSet = &CONTROLS.add(b' ');
 
 /// An `http` or `https` URL.
 #[derive(Clone)]
@@ -24,7 +27,7 @@ pub struct Url {
 
 impl Url {
     pub fn parse(text: &str) -> Option<Self> {
-        let uri: Uri = percent_encode(text.trim(), |byte| byte.is_ascii_graphic()).parse().ok()?;
+        let uri: Uri = utf8_percent_encode(text.trim(), INVISIBLE).to_string().parse().ok()?;
         let secure = match uri.scheme_str()?.to_ascii_lowercase().as_str() {
             "https" => true,
             "http" => false,
@@ -39,8 +42,8 @@ impl Url {
         };
         let target = uri.query().map_or_else(|| uri.path().to_owned(), |query| format!("{}?{query}", uri.path()));
         let login = login.map(|login| {
-            let separator: &[u8] = if login.contains(':') { b"" } else { b":" };
-            basic(&[&percent_decode(login), separator].concat())
+            let separator = (!login.contains(':')).then_some(b':');
+            basic(&percent_decode_str(login).chain(separator).collect::<Vec<_>>())
         });
         Some(Self { secure, host: host.to_ascii_lowercase(), port, target, login })
     }
@@ -108,7 +111,7 @@ fn without_query(url: &str) -> &str {
 
 pub fn last_segment(url: &str) -> PathBuf {
     let segment = without_query(url.trim()).rsplit('/').next().unwrap_or_default();
-    paths::from_bytes(&percent_decode(segment)).to_owned()
+    paths::decode(segment)
 }
 
 /// The path of a `file` URL, or `None` for another scheme.
@@ -118,29 +121,7 @@ pub fn file_path(url: &str) -> Result<Option<PathBuf>> {
     if !path.starts_with('/') {
         return Err(Error::download("the path is not absolute; write file:///path, with three slashes"));
     }
-    Ok(Some(paths::from_bytes(&percent_decode(path)).to_owned()))
-}
-
-pub fn percent_encode(text: impl AsRef<[u8]>, keep: impl Fn(u8) -> bool) -> String {
-    text.as_ref().iter().fold(String::new(), |mut encoded, &byte| {
-        let _ = if keep(byte) { encoded.write_char(char::from(byte)) } else { write!(encoded, "%{byte:02X}") };
-        encoded
-    })
-}
-
-pub fn percent_decode(text: &str) -> Vec<u8> {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let hex = piece.get(..2).filter(|hex| !hex.starts_with('+'));
-        let (first, rest) = match hex.and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
-            Some(byte) => (byte, &piece[2..]),
-            None => (b'%', piece),
-        };
-        bytes.push(first);
-        bytes.extend_from_slice(rest.as_bytes());
-    }
-    bytes
+    Ok(Some(paths::decode(path)))
 }
 
 #[cfg(test)]
@@ -154,7 +135,7 @@ mod tests {
             ("https://user:se/cr?et@example.com/a.tar", "https://example.com/a.tar"),
             ("user:secret@example.com/a.tar", "example.com/a.tar"),
             ("https://example.com:8443/a@1.tar?mail=a@secret", "https://example.com:8443/a@1.tar"),
-            ("file:///srv/a@1\n.tar", "file:///srv/a@1\\n.tar"),
+            ("file:///srv/a@1\x1b.tar", "file:///srv/a@1 .tar"),
         ] {
             assert_eq!(redacted(url), shown);
         }

@@ -6,13 +6,14 @@ mod secrets;
 
 use std::collections::BTreeSet;
 
+use sandbar_api::text::printable;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::Request;
 use crate::blob::{Stream, within_limit};
 use crate::digest::Digest;
-use crate::error::{Error, Result, printable};
+use crate::error::{Error, Result};
 use reference::Reference;
 use registry::Registry;
 

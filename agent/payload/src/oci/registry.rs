@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
 use super::reference::{self, Reference};
@@ -9,7 +10,9 @@ use super::secrets;
 use crate::Request;
 use crate::blob::Stream;
 use crate::error::{Error, Result, quoted};
-use crate::net::{Answer, Client, Trust, Url, is_loopback, percent_encode};
+use crate::net::{Answer, Client, Trust, Url, is_loopback};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub struct Registry<'a> {
     request: &'a Request<'a>,
@@ -93,8 +96,7 @@ impl<'a> Registry<'a> {
         let scope = format!("repository:{}:pull", self.image.repository);
         for (name, value) in service.map(|service| ("service", service)).into_iter().chain([("scope", &*scope)]) {
             let separator = if url.target.contains('?') { '&' } else { '?' };
-            let value = percent_encode(value, |byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
-            url.target = format!("{}{separator}{name}={value}", url.target);
+            url.target = format!("{}{separator}{name}={}", url.target, utf8_percent_encode(value, RESERVED));
         }
         let fetch = || {
             let answer = self.client.get(&url, "application/json", login, Trust::Transport)?;

@@ -102,7 +102,8 @@ fn add_file(tree: &mut Tree, entry: &mut Entry, path: &Path, sparse_size: Option
     let header = entry.header();
     let attributes = Attributes {
         executable: header.mode().is_ok_and(|mode| mode & 0o111 != 0),
-        mtime: header.mtime().unwrap_or(0),
+        // The time 0 marks a file that came alone.
+        mtime: header.mtime().unwrap_or(0).max(1),
     };
     let written = match sparse_size {
         Some(size) => tree.add_file(path, attributes, &mut sparse::expand(entry, size)?)?,

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::process::Command;
 
+use sandbar_payload::ErrorKind::{ArchiveInvalid, ArchiveTooLarge, Cancelled, DigestMismatch, DiskFull, Download};
 use sandbar_payload::{Shape, Source};
 use tar::EntryType;
 
@@ -62,7 +63,7 @@ fn loose_files_become_executables() {
     host.stage(&[host.put("runsc", b"\x7fELF"), host.put("shim.gz", &gzip(b"#!/bin/sh")), named("bin/tool")]).unwrap();
     assert_eq!(host.listing(), ["bin/tool=anything", "runsc=\x7fELF", "shim=#!/bin/sh"]);
     assert_eq!(fs::metadata(host.path("bin/tool")).unwrap().mode() & 0o7777, 0o755);
-    assert_fails(host.stage(&[named("../tool")]), "ArchiveInvalid", "\"../tool\"");
+    assert_fails(host.stage(&[named("../tool")]), ArchiveInvalid, "\"../tool\"");
 }
 
 #[test]
@@ -100,7 +101,7 @@ fn entries_that_escape_or_are_special_are_refused_by_name() {
         (vec![(EntryType::Char, "null", "")], "null"),
         (vec![(EntryType::Fifo, "pipe\x1b\n", "")], "pipe\\u{1b}\\n"),
     ] {
-        let message = assert_fails(host.unpack(&tar(&items)), "ArchiveInvalid", &format!("\"{named}\""));
+        let message = assert_fails(host.unpack(&tar(&items)), ArchiveInvalid, &format!("\"{named}\""));
         assert!(message.starts_with("file:///payload: "), "{message}");
     }
 }
@@ -109,7 +110,7 @@ fn entries_that_escape_or_are_special_are_refused_by_name() {
 fn a_later_source_cannot_turn_an_earlier_link_outwards() {
     let host = Host::new(Shape::Tree);
     let sources = [host.put("one", &tar(&[dir("b"), link("a", "b/..")])), host.put("two", &tar(&[link("b", ".")]))];
-    assert_fails(host.stage(&sources), "ArchiveInvalid", "file:///two: the link \"a\"");
+    assert_fails(host.stage(&sources), ArchiveInvalid, "file:///two: the link \"a\"");
 }
 
 #[test]
@@ -117,7 +118,7 @@ fn a_wrong_digest_is_reported_before_anything_is_unpacked() {
     let host = Host::new(Shape::Tree);
     for content in [tar(&[file("a", "x")]), b"<html>".to_vec()] {
         host.put("payload", &content);
-        assert_fails(host.stage(&[url_source("file:///payload", b"other")]), "DigestMismatch", &sha256(&content));
+        assert_fails(host.stage(&[url_source("file:///payload", b"other")]), DigestMismatch, &sha256(&content));
         assert!(host.listing().is_empty());
     }
 }
@@ -132,25 +133,25 @@ fn a_host_file_that_changes_after_its_check_is_refused() {
         }
         false
     });
-    assert_fails(host.unpack(&tar(&[file("a", "x")])), "DigestMismatch", "changed while it was read");
+    assert_fails(host.unpack(&tar(&[file("a", "x")])), DigestMismatch, "changed while it was read");
 }
 
 #[test]
 fn damaged_and_missing_archives_are_refused() {
     let host = Host::new(Shape::Tree);
     let archive = tar(&[file("a", &"x".repeat(2000))]);
-    assert_fails(host.unpack(&archive[..1000]), "ArchiveInvalid", "middle of \"a\"");
+    assert_fails(host.unpack(&archive[..1000]), ArchiveInvalid, "middle of \"a\"");
     for compress in COMPRESSORS {
         let packed = compress(&archive);
-        assert_fails(host.unpack(&packed[..packed.len() - 3]), "ArchiveInvalid", "damaged or cut short");
+        assert_fails(host.unpack(&packed[..packed.len() - 3]), ArchiveInvalid, "damaged or cut short");
     }
     for content in [b"<html>".to_vec(), Vec::new(), tar(&[])] {
-        assert_fails(host.unpack(&content), "ArchiveInvalid", "neither an executable nor a tar");
+        assert_fails(host.unpack(&content), ArchiveInvalid, "neither an executable nor a tar");
     }
-    assert_fails(host.stage(&[url_source("file:///absent", b"")]), "DownloadFailed", "No such file");
-    assert_fails(host.stage(&[url_source("file:///staging", b"")]), "DownloadFailed", "not a regular file");
-    assert_fails(host.stage(&[url_source("file://relative", b"")]), "DownloadFailed", "three slashes");
-    assert_fails(host.stage(&[]), "ArchiveInvalid", "no source");
+    assert_fails(host.stage(&[url_source("file:///absent", b"")]), Download, "No such file");
+    assert_fails(host.stage(&[url_source("file:///staging", b"")]), Download, "not a regular file");
+    assert_fails(host.stage(&[url_source("file://relative", b"")]), Download, "three slashes");
+    assert_fails(host.stage(&[]), ArchiveInvalid, "no source");
 }
 
 #[test]
@@ -162,13 +163,13 @@ fn limits_hold_over_all_sources() {
     host.limits.unpacked_bytes = 2048;
     host.stage(&twice).unwrap();
     host.limits.unpacked_bytes = 2047;
-    assert_fails(host.stage(&twice), "ArchiveTooLarge", "limit of 2047 bytes");
-    assert_fails(host.unpack(&zstd(&b"#!".repeat(1 << 20))), "ArchiveTooLarge", "unpacks to more");
+    assert_fails(host.stage(&twice), ArchiveTooLarge, "limit of 2047 bytes");
+    assert_fails(host.unpack(&zstd(&b"#!".repeat(1 << 20))), ArchiveTooLarge, "unpacks to more");
     host.limits = sandbar_payload::Limits { entries: 2, ..usual };
-    assert_fails(host.unpack(&tar(&[file("a/b/c", "")])), "ArchiveTooLarge", "more entries than the limit of 2");
+    assert_fails(host.unpack(&tar(&[file("a/b/c", "")])), ArchiveTooLarge, "more entries than the limit of 2");
     host.limits = sandbar_payload::Limits { download_bytes: 4096, ..usual };
     let source = host.put("payload", &tar(&[file("a", &"x".repeat(1024))]));
-    assert_fails(host.stage(&[source.clone(), source]), "ArchiveTooLarge", "limit of 4 KiB");
+    assert_fails(host.stage(&[source.clone(), source]), ArchiveTooLarge, "limit of 4 KiB");
 }
 
 #[test]
@@ -176,18 +177,18 @@ fn headers_and_windows_that_would_fill_the_memory_are_refused() {
     let mut host = Host::new(Shape::Tree);
     let huge = "x".repeat(2 << 20);
     for kind in [EntryType::XHeader, EntryType::GNULongName, EntryType::GNULongLink] {
-        assert_fails(host.unpack(&tar(&[(kind, "h", &huge), file("a", "")])), "ArchiveTooLarge", "header is larger");
+        assert_fails(host.unpack(&tar(&[(kind, "h", &huge), file("a", "")])), ArchiveTooLarge, "header is larger");
     }
     let archive = tar(&[file("a", "x")]);
     let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
     encoder.window_log(26).unwrap();
     encoder.write_all(&archive).unwrap();
-    assert_fails(host.unpack(&encoder.finish().unwrap()), "ArchiveTooLarge", "window above the limit of 32 MiB");
+    assert_fails(host.unpack(&encoder.finish().unwrap()), ArchiveTooLarge, "window above the limit of 32 MiB");
     let packed = liblzma::encode_all(&archive[..], 3).unwrap();
     host.limits.window_bytes = 4 << 20;
     host.unpack(&packed).unwrap();
     host.limits.window_bytes = 2 << 20;
-    assert_fails(host.unpack(&packed), "ArchiveTooLarge", "window above the limit of 2 MiB");
+    assert_fails(host.unpack(&packed), ArchiveTooLarge, "window above the limit of 2 MiB");
 }
 
 #[test]
@@ -207,16 +208,16 @@ fn sparse_files_from_gnu_tar_keep_their_content_and_holes() {
         assert!(fs::read(host.path("disk")).unwrap() == fs::read(root.join("disk")).unwrap(), "{format}");
         assert!(fs::metadata(host.path("disk")).unwrap().blocks() < 1024, "{format}");
         host.limits.unpacked_bytes = 1 << 20;
-        assert_fails(host.unpack(&pack(&[format])), "ArchiveTooLarge", "unpacks to more");
+        assert_fails(host.unpack(&pack(&[format])), ArchiveTooLarge, "unpacks to more");
     }
-    assert_fails(host.unpack(&pack(&["--format=pax", "--sparse-version=0.1"])), "ArchiveInvalid", "obsolete");
+    assert_fails(host.unpack(&pack(&["--format=pax", "--sparse-version=0.1"])), ArchiveInvalid, "obsolete");
 }
 
 #[test]
 fn the_disk_keeps_its_reserve() {
     let mut host = Host::new(Shape::Tree);
     host.limits.reserve_bytes = Some(u64::MAX);
-    assert_fails(host.unpack(&tar(&[file("a", "x")])), "DiskFull", "free some");
+    assert_fails(host.unpack(&tar(&[file("a", "x")])), DiskFull, "free some");
     assert!(host.listing().is_empty());
 }
 
@@ -225,7 +226,7 @@ fn cancelling_stops_between_entries() {
     let mut host = Host::new(Shape::Tree);
     let first = host.path("a");
     host.cancelled = Box::new(move || first.exists());
-    assert_fails(host.unpack(&tar(&[file("a", "x"), file("b", "x")])), "Cancelled", "cancelled");
+    assert_fails(host.unpack(&tar(&[file("a", "x"), file("b", "x")])), Cancelled, "cancelled");
     assert!(!host.path("b").exists());
 }
 
@@ -235,8 +236,8 @@ fn a_sysext_keeps_absolute_links_but_never_follows_them() {
     host.unpack(&tar(&[link("usr/bin/shim", "/opt/kata/bin/shim"), link("usr/bin/alias", "shim")])).unwrap();
     assert_eq!(host.listing(), ["usr/bin/alias->shim", "usr/bin/shim->/opt/kata/bin/shim"]);
     let outside = host.root.path().to_str().unwrap();
-    assert_fails(host.unpack(&tar(&[link("a", outside), file("a/x", "")])), "ArchiveInvalid", "\"a/x\"");
-    assert_fails(host.unpack(&tar(&[link("a", "../x")])), "ArchiveInvalid", "outside the archive");
+    assert_fails(host.unpack(&tar(&[link("a", outside), file("a/x", "")])), ArchiveInvalid, "\"a/x\"");
+    assert_fails(host.unpack(&tar(&[link("a", "../x")])), ArchiveInvalid, "outside the archive");
 }
 
 #[test]
@@ -249,7 +250,7 @@ fn a_sysext_that_is_no_tar_is_a_disk_image() {
         assert!(fs::read(host.path("image.raw")).unwrap() == image);
     }
     let source = host.put("image", &image);
-    assert_fails(host.stage(&[source.clone(), source]), "ArchiveInvalid", "only source");
+    assert_fails(host.stage(&[source.clone(), source]), ArchiveInvalid, "only source");
 }
 
 #[test]
@@ -259,6 +260,6 @@ fn rpms_are_kept_flat_and_all_else_is_dropped() {
         tar(&[file("x/a.rpm", "a"), file("y/a.rpm", "a"), file("x/README", ""), link("x/b.rpm", "/etc/passwd")]);
     host.stage(&[host.put("all.tar", &archive), host.put("c.rpm", b"c")]).unwrap();
     assert_eq!(host.listing(), ["a.rpm=a", "c.rpm=c"]);
-    assert_fails(host.unpack(&tar(&[file("README", "")])), "ArchiveInvalid", "no *.rpm files");
-    assert_fails(host.unpack(&tar(&[file("x/a.rpm", "1"), file("y/a.rpm", "2")])), "ArchiveInvalid", "two different");
+    assert_fails(host.unpack(&tar(&[file("README", "")])), ArchiveInvalid, "no *.rpm files");
+    assert_fails(host.unpack(&tar(&[file("x/a.rpm", "1"), file("y/a.rpm", "2")])), ArchiveInvalid, "two different");
 }

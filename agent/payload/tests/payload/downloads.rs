@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use rustls::{ServerConnection, Stream};
+use sandbar_payload::ErrorKind::{ArchiveTooLarge, DigestMismatch, Download};
 use sandbar_payload::{Limits, Network, Shape, digest_of, fetch_text};
 
 use crate::fixtures::{Host, assert_fails, file, gzip, sha256, tar, url_source};
@@ -31,20 +32,20 @@ fn redirects_are_followed_and_the_password_stays_with_its_origin() {
 #[test]
 fn failures_name_the_source_without_secrets_and_do_not_vary() {
     let host = Host::new(Shape::Tree);
-    for (answer, reason, text) in [
-        (reply("404 Gone Fishing", b""), "DownloadFailed", "404 Not Found"),
-        (reply("200 OK", &[1; 900])[..500].to_vec(), "DownloadFailed", "cut off"),
-        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n".to_vec(), "DownloadFailed", "cut off"),
-        (Vec::new(), "DownloadFailed", "closed before any answer"),
-        (b"SSH-2.0\r\n\r\n".to_vec(), "DownloadFailed", "no valid HTTP answer"),
-        (redirect("/again"), "DownloadFailed", "more than 10 times"),
-        (redirect("file:///payload"), "DownloadFailed", "no valid HTTP address"),
-        (reply("200 OK", b"<html>"), "DigestMismatch", "correct the digest"),
-        (b"HTTP/1.1 200 OK\r\nContent-Length: 9999999999\r\n\r\n".to_vec(), "ArchiveTooLarge", "limit of 4 GiB"),
+    for (answer, kind, text) in [
+        (reply("404 Gone Fishing", b""), Download, "404 Not Found"),
+        (reply("200 OK", &[1; 900])[..500].to_vec(), Download, "cut off"),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n".to_vec(), Download, "cut off"),
+        (Vec::new(), Download, "closed before any answer"),
+        (b"SSH-2.0\r\n\r\n".to_vec(), Download, "no valid HTTP answer"),
+        (redirect("/again"), Download, "more than 10 times"),
+        (redirect("file:///payload"), Download, "no valid HTTP address"),
+        (reply("200 OK", b"<html>"), DigestMismatch, "correct the digest"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9999999999\r\n\r\n".to_vec(), ArchiveTooLarge, "limit of 4 GiB"),
     ] {
         let server = Server::plain(move |_| answer.clone());
         let source = [url_source(&format!("http://user:secret@{}/a.tgz?token=secret", server.address), &archive())];
-        let message = assert_fails(host.stage(&source), reason, text);
+        let message = assert_fails(host.stage(&source), kind, text);
         assert!(message.starts_with(&server.url("/a.tgz: ")) && !message.contains("secret"), "{message}");
         assert_eq!(host.stage(&source).unwrap_err().message, message);
     }
@@ -58,8 +59,8 @@ fn an_endless_body_meets_the_limit() {
     });
     let mut host = Host::new(Shape::Tree);
     host.limits.download_bytes = 1 << 20;
-    assert_fails(host.stage(&[url_source(&server.url("/"), b"")]), "ArchiveTooLarge", "limit of 1 MiB");
-    assert_fails(fetch_text(&server.url("/"), &host.network), "ArchiveTooLarge", "limit of 1 MiB");
+    assert_fails(host.stage(&[url_source(&server.url("/"), b"")]), ArchiveTooLarge, "limit of 1 MiB");
+    assert_fails(fetch_text(&server.url("/"), &host.network), ArchiveTooLarge, "limit of 1 MiB");
 }
 
 #[test]
@@ -72,7 +73,7 @@ fn a_silent_server_is_given_up() {
             // Returns when the client hangs up.
             drop(connection.read(&mut [0]));
         });
-        assert_fails(host.stage(&[url_source(&server.url("/"), &archive())]), "DownloadFailed", "stopped answering");
+        assert_fails(host.stage(&[url_source(&server.url("/"), &archive())]), Download, "stopped answering");
     }
 }
 
@@ -96,9 +97,9 @@ fn a_private_ca_is_trusted_only_through_the_bundle() {
     let host = Host::new(Shape::Tree);
     let bundle = host.root.path().join("ca.pem");
     let network = Network { ca_bundles: vec![bundle.clone()], ..Network::default() };
-    assert_fails(fetch_text(&url, &network), "DownloadFailed", "unknown authority");
+    assert_fails(fetch_text(&url, &network), Download, "unknown authority");
     fs::write(&bundle, "not a certificate").unwrap();
-    assert_fails(fetch_text(&url, &network), "DownloadFailed", "holds no PEM certificate");
+    assert_fails(fetch_text(&url, &network), Download, "holds no PEM certificate");
     let pem = fs::read_to_string(authority.bundle()).unwrap();
     fs::write(&bundle, format!("\u{feff}# ours\n{pem}").replace('\n', "\r\n  ")).unwrap();
     assert_eq!(fetch_text(&url, &network).unwrap(), "text");
@@ -114,7 +115,7 @@ fn only_pinned_content_may_leave_tls() {
     let mut host = Host::new(Shape::Tree);
     host.network.ca_bundles.push(authority.bundle());
     host.stage(&[url_source(&url, &archive())]).unwrap();
-    assert_fails(digest_of(&url, &host.network, host.limits), "DownloadFailed", "from https to http");
+    assert_fails(digest_of(&url, &host.network, host.limits), Download, "from https to http");
 }
 
 #[test]
@@ -144,6 +145,6 @@ fn a_proxy_forwards_http_and_tunnels_https() {
     assert!(seen.iter().all(|head| head.header("proxy-authorization") == Some("Basic dXNlcjpwQHNz")));
 
     host.network.proxy.http = Some(format!("socks5://user:secret@{}", proxy.address));
-    assert!(!assert_fails(host.stage(&source), "DownloadFailed", "is not usable").contains("secret"));
+    assert!(!assert_fails(host.stage(&source), Download, "is not usable").contains("secret"));
     assert!(!format!("{:?}", host.network).contains("secret@"));
 }

@@ -3,15 +3,23 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use sandbar_payload::{Shape, check};
+use sandbar_payload::{Integrity, Shape, check, is_named_for};
 
-use crate::fixtures::{Host, file, link, sha256, tar};
+use crate::fixtures::{Host, file, gzip, link, sha256, tar, url_source};
+
+fn difference(host: &Host) -> Option<String> {
+    match check(&host.dir(), usize::MAX).unwrap() {
+        Integrity::Intact => None,
+        Integrity::IntactSoFar => panic!("a whole check stopped early"),
+        Integrity::Damaged(difference) => Some(difference),
+    }
+}
 
 fn after(change: impl Fn(&Host) -> std::io::Result<()>) -> Option<String> {
     let host = Host::new(Shape::Tree);
     host.unpack(&tar(&[file("bin/a b%", "one"), link("bin/link", "a b%")])).unwrap();
     change(&host).unwrap();
-    check(&host.dir()).unwrap()
+    difference(&host)
 }
 
 #[test]
@@ -48,11 +56,11 @@ fn a_manifest_that_is_missing_cut_or_altered_is_a_difference() {
         altered[index] ^= 1;
         for damaged in [&whole[..index], &altered] {
             fs::write(&path, damaged).unwrap();
-            assert_eq!(check(&host.dir()).unwrap().unwrap(), "the manifest is damaged", "at {index}");
+            assert_eq!(difference(&host).unwrap(), "the manifest is damaged", "at {index}");
         }
     }
     fs::remove_file(path).unwrap();
-    assert_eq!(check(&host.dir()).unwrap().unwrap(), "the manifest is missing");
+    assert_eq!(difference(&host).unwrap(), "the manifest is missing");
 }
 
 /// Nodes keep their manifests across upgrades of the agent.
@@ -63,5 +71,45 @@ fn version_1_stays_readable() {
     let lines = "sandbar-manifest 1\n. directory 755\n./bin directory 755\n\
         ./bin/%C3%A9%20x file 644 3 1700000000.000000000\n./l link bin/%C3%A9%20x\n";
     fs::write(host.dir().join("manifest"), format!("{lines}end {}\n", sha256(lines.as_bytes()))).unwrap();
-    assert_eq!(check(&host.dir()).unwrap(), None);
+    assert_eq!(difference(&host), None);
+}
+
+#[test]
+fn a_manifest_is_written_as_version_1_was() {
+    let host = Host::new(Shape::Tree);
+    host.unpack(&tar(&[file("é \t\x7f%!\"#~\\", "one")])).unwrap();
+    let lines = "sandbar-manifest 1\n. directory 755\n./%C3%A9%20%09%7F%25!\"#~\\ file 644 3 1700000000.000000000\n";
+    let written = fs::read_to_string(host.dir().join("manifest")).unwrap();
+    assert_eq!(written, format!("{lines}end {}\n", sha256(lines.as_bytes())));
+}
+
+#[test]
+fn a_bounded_check_looks_no_further_than_asked() {
+    let host = Host::new(Shape::Tree);
+    host.unpack(&tar(&[file("a/b/c", "one")])).unwrap();
+    let within = |entries| check(&host.dir(), entries).unwrap();
+    assert_eq!((within(0), within(3), within(4)), (Integrity::IntactSoFar, Integrity::IntactSoFar, Integrity::Intact));
+    fs::remove_dir_all(host.path("a/b")).unwrap();
+    assert_eq!((within(2), within(3)), (Integrity::IntactSoFar, Integrity::Damaged("\"a/b\" is missing".into())));
+}
+
+#[test]
+fn a_corrected_url_shows_only_where_it_would_rename_a_program() {
+    let host = Host::new(Shape::Tree);
+    let fits = |names: &[&str]| {
+        let sources: Vec<_> = names.iter().map(|name| url_source(&format!("https://a.example/{name}"), b"")).collect();
+        is_named_for(&host.dir(), &sources)
+    };
+    host.stage(&[host.put("runsc.gz", &gzip(b"#!1")), host.put("download", b"#!2")]).unwrap();
+    assert!(fits(&["mirror/runsc.zst", "download?again"]));
+    assert!(!fits(&["runsc.gz", "containerd-shim-runsc-v1"]));
+
+    // Reproducible builds give every entry the time 0.
+    let mut builder = tar::Builder::new(Vec::new());
+    let mut header = tar::Header::new_gnu();
+    header.set_mode(0o755);
+    header.set_size(3);
+    builder.append_data(&mut header, "runsc", &b"#!1"[..]).unwrap();
+    host.unpack(&builder.into_inner().unwrap()).unwrap();
+    assert!(fits(&["other.tar"]));
 }

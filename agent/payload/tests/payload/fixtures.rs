@@ -1,11 +1,10 @@
 //! Archives to stage, and a place to stage them.
 
-use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use sandbar_payload::{Error, Limits, Network, Request, Shape, Source, stage};
+use sandbar_payload::{Error, ErrorKind, Integrity, Limits, Network, Request, Shape, Source, stage};
 use tar::EntryType;
 use tempfile::TempDir;
 
@@ -74,10 +73,7 @@ type Compressor = fn(&[u8]) -> Vec<u8>;
 pub const COMPRESSORS: [Compressor; 4] = [gzip, zstd, xz, bzip2];
 
 fn digest(name: &str, algorithm: &'static ring::digest::Algorithm, bytes: &[u8]) -> String {
-    ring::digest::digest(algorithm, bytes).as_ref().iter().fold(format!("{name}:"), |mut text, byte| {
-        write!(text, "{byte:02x}").unwrap();
-        text
-    })
+    format!("{name}:{}", hex::encode(ring::digest::digest(algorithm, bytes)))
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
@@ -138,7 +134,7 @@ impl Host {
         };
         stage(&request, &self.dir())?;
         assert_eq!(names(&self.dir()), ["files", "manifest"]);
-        assert_eq!(sandbar_payload::check(&self.dir()).unwrap(), None);
+        assert_eq!(sandbar_payload::check(&self.dir(), usize::MAX).unwrap(), Integrity::Intact);
         Ok(())
     }
 
@@ -175,8 +171,8 @@ pub fn listing(directory: &Path) -> Vec<String> {
 }
 
 #[track_caller]
-pub fn assert_fails<T: std::fmt::Debug>(result: Result<T, Error>, reason: &str, text: &str) -> String {
+pub fn assert_fails<T: std::fmt::Debug>(result: Result<T, Error>, kind: ErrorKind, text: &str) -> String {
     let error = result.unwrap_err();
-    assert!(error.reason == reason && error.message.contains(text), "wanted {reason} with {text:?}, got {error:?}");
+    assert!(error.kind == kind && error.message.contains(text), "wanted {kind:?} with {text:?}, got {error:?}");
     error.message
 }

@@ -8,6 +8,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
+use sandbar_payload::ErrorKind::{ArchiveInvalid, ArchiveTooLarge};
 use sandbar_payload::{Shape, Source};
 use tar::EntryType;
 
@@ -64,7 +65,7 @@ fn assert_confined(host: &Host, sources: &[Source]) {
     match host.stage(sources) {
         Ok(()) if host.shape == Shape::Sysext => {}
         Ok(()) => assert_links_stay_inside(&host.path("").canonicalize().unwrap(), &host.path("")),
-        Err(error) => assert!(["ArchiveInvalid", "ArchiveTooLarge"].contains(&error.reason), "{error:?}"),
+        Err(error) => assert!([ArchiveInvalid, ArchiveTooLarge].contains(&error.kind), "{error:?}"),
     }
     assert_eq!(names(host.root.path()), before);
     assert!(names(&host.dir()).iter().all(|name| ["files", "layers", "manifest"].contains(&&**name)));

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use sandbar_payload::ErrorKind::{ArchiveInvalid, DigestMismatch, Download};
 use sandbar_payload::{Shape, Source};
 use serde_json::{Value, json};
 use tar::EntryType;
@@ -128,12 +129,12 @@ fn an_index_gives_the_image_for_the_node() {
     let host = Host::new(Shape::Tree);
     host.stage(&[server.image(&index)]).unwrap();
     assert_eq!(host.listing(), ["for=linux amd64 None"]);
-    assert_fails(host.stage(&[server.image(&foreign)]), "ArchiveInvalid", "built for linux/arm64, windows/amd64");
-    assert_fails(host.stage(&[server.image(entries[0]["digest"].as_str().unwrap())]), "ArchiveInvalid", "for arm64");
-    assert_fails(host.stage(&[server.image(&ancient)]), "ArchiveInvalid", "OCI or Docker v2");
-    assert_fails(host.stage(&[server.image(&sha256(b"absent"))]), "DownloadFailed", "404");
+    assert_fails(host.stage(&[server.image(&foreign)]), ArchiveInvalid, "built for linux/arm64, windows/amd64");
+    assert_fails(host.stage(&[server.image(entries[0]["digest"].as_str().unwrap())]), ArchiveInvalid, "for arm64");
+    assert_fails(host.stage(&[server.image(&ancient)]), ArchiveInvalid, "OCI or Docker v2");
+    assert_fails(host.stage(&[server.image(&sha256(b"absent"))]), Download, "404");
     let reference = format!("user:secret@{}/team/kata@{index}", server.address);
-    assert!(!assert_fails(host.stage(&[Source::Image { reference }]), "DownloadFailed", "pinned").contains("secret"));
+    assert!(!assert_fails(host.stage(&[Source::Image { reference }]), Download, "pinned").contains("secret"));
 }
 
 #[test]
@@ -145,7 +146,7 @@ fn every_blob_is_verified() {
     for path in registry.content.keys() {
         let mut altered = registry.clone();
         altered.content.get_mut(path).unwrap().push(b' ');
-        assert_fails(host.stage(&[altered.serve().image(&index)]), "DigestMismatch", path.split_once('/').unwrap().1);
+        assert_fails(host.stage(&[altered.serve().image(&index)]), DigestMismatch, path.split_once('/').unwrap().1);
         assert!(host.listing().is_empty());
     }
 }
@@ -162,13 +163,13 @@ fn basic_logins_come_from_pull_secrets_and_do_not_follow_redirects() {
     });
     let source = [server.image(&digest)];
     let mut host = Host::new(Shape::Tree);
-    assert_fails(host.stage(&source), "DownloadFailed", "unknown authority");
+    assert_fails(host.stage(&source), Download, "unknown authority");
     host.network.ca_bundles.push(authority.bundle());
-    assert_fails(host.stage(&source), "DownloadFailed", "add a pull secret");
+    assert_fails(host.stage(&source), Download, "add a pull secret");
     mount_secret(&mut host, "a", "{\"auths\": hunter2");
-    assert!(!assert_fails(host.stage(&source), "DownloadFailed", "not valid JSON").contains("hunter2"));
+    assert!(!assert_fails(host.stage(&source), Download, "not valid JSON").contains("hunter2"));
     mount_secret(&mut host, "b", &secret(&server, "stale"));
-    assert_fails(host.stage(&source), "DownloadFailed", "refused the pull secret");
+    assert_fails(host.stage(&source), Download, "refused the pull secret");
     let working = json!({"auths": {format!("https://{}", server.address): {"auth": LOGIN.strip_prefix("Basic ")}}});
     mount_secret(&mut host, "c", &format!("\u{feff}{working}\r\n"));
     host.stage(&source).unwrap();
@@ -220,7 +221,7 @@ fn a_password_goes_neither_where_a_stranger_says_nor_over_plain_http() {
     host.network.ca_bundles.push(authority.bundle());
     mount_secret(&mut host, "a", &secret(&secure, "secret"));
     mount_secret(&mut host, "b", &secret(&redirecting, "secret"));
-    assert_fails(host.stage(&[secure.image(&sha256(b""))]), "DownloadFailed", "no https address");
-    assert_fails(host.stage(&[redirecting.image(&sha256(b""))]), "DownloadFailed", "401");
+    assert_fails(host.stage(&[secure.image(&sha256(b""))]), Download, "no https address");
+    assert_fails(host.stage(&[redirecting.image(&sha256(b""))]), Download, "401");
     assert!(tokens.seen().is_empty());
 }

@@ -184,7 +184,10 @@ pub mod tests {
         }
 
         fn serve(&self, url: &str, content: String) -> Result<String, Error> {
-            let missing = Error { reason: "DownloadFailed", message: "the server answered 404 Not Found".to_owned() };
+            let missing = Error {
+                kind: sandbar_payload::ErrorKind::Download,
+                message: "the server answered 404 Not Found".to_owned(),
+            };
             self.endings.iter().any(|ending| url.ends_with(ending)).then_some(content).ok_or(missing)
         }
     }
