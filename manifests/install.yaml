@@ -120,8 +120,7 @@ spec:
                       - message: give a containerd runtime_type, such as io.containerd.kata.v2, or leave it out
                         rule: self.matches(r'^([A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)+)$')
                     verify:
-                      default: Sandbox
-                      description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                      description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
                       enum:
                       - Handler
                       - Sandbox
@@ -712,8 +711,7 @@ spec:
                                 maxLength: 512
                                 type: string
                               verify:
-                                default: Sandbox
-                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
                                 enum:
                                 - Handler
                                 - Sandbox
@@ -889,7 +887,6 @@ spec:
                           maxLength: 253
                           type: string
                         requires:
-                          default: {}
                           description: The extension's needs together with its runtime's.
                           properties:
                             cpuFlags:
@@ -958,6 +955,11 @@ spec:
                         description: Grows with each grant to this node.
                         format: int64
                         type: integer
+                      proven:
+                        description: >-
+                          Other nodes have proven the version, so a node that is too full for a probe pod
+                          may take it.
+                        type: boolean
                       retry:
                         description: The last `spec.retry` that it answers.
                         maxLength: 1024
@@ -982,12 +984,26 @@ spec:
                 default: {}
                 description: The pool's `disruption`.
                 properties:
+                  barePods:
+                    default: Wait
+                    description: "What a drain does with pods that no controller would create again: `Wait` until they end, or `Evict` them."
+                    enum:
+                    - Wait
+                    - Evict
+                    type: string
                   drainTimeout:
                     default: 10m
                     description: >-
                       How long evictions may take. After that the node is uncordoned and fails. Pods
                       are never forced.
                     maxLength: 32
+                    type: string
+                  pendingRuntimeEdits:
+                    default: Wait
+                    description: "When someone else has edited the container runtime's config and not restarted it: `Wait` for them, or `Load` their edit with sandbar's restart."
+                    enum:
+                    - Wait
+                    - Load
                     type: string
                   reboot:
                     default: Automatic
@@ -1055,8 +1071,7 @@ spec:
                                 maxLength: 512
                                 type: string
                               verify:
-                                default: Sandbox
-                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
                                 enum:
                                 - Handler
                                 - Sandbox
@@ -1232,7 +1247,6 @@ spec:
                           maxLength: 253
                           type: string
                         requires:
-                          default: {}
                           description: The extension's needs together with its runtime's.
                           properties:
                             cpuFlags:
@@ -1359,6 +1373,68 @@ spec:
                   type: string
                 maxItems: 16
                 type: array
+              verification:
+                description: The pool's `verification`.
+                properties:
+                  checks:
+                    description: >-
+                      Pods that must succeed after the probe before a node takes a version. One that
+                      fails later is only reported.
+                    items:
+                      description: >-
+                        A pod that runs in a sandbox, under the restricted Pod Security Standard, and
+                        must exit with 0.
+                      properties:
+                        command:
+                          description: The command to run in `image`. Defaults to the image's own.
+                          items:
+                            maxLength: 2048
+                            type: string
+                          maxItems: 32
+                          type: array
+                        handlers:
+                          description: The handlers to run it under. All if left out.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 32
+                          type: array
+                        image:
+                          description: The image to run. Set this or `podTemplate`.
+                          maxLength: 1024
+                          type: string
+                        name:
+                          description: The check's name, for messages and its pod.
+                          maxLength: 32
+                          type: string
+                        podTemplate:
+                          description: The name of a PodTemplate in the probes' namespace.
+                          maxLength: 253
+                          type: string
+                        timeout:
+                          description: How long it may run. Defaults to `2m`.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 8
+                    type: array
+                  interval:
+                    default: 6h
+                    description: "How often each handler is probed and checked again: at least `1m`, or `0s` for never."
+                    maxLength: 32
+                    type: string
+                type: object
+              verify:
+                description: Changes when someone asks for the handlers to be probed and checked again.
+                maxLength: 1024
+                type: string
+              withdraw:
+                description: >-
+                  It is the node's turn to withdraw the ready labels of handlers that `next`
+                  drops, and wait for their sandboxes.
+                type: boolean
             required:
             - nodeUID
             type: object
@@ -1367,6 +1443,54 @@ spec:
               observedGeneration: -1
             description: The agent's report.
             properties:
+              acceptedGrant:
+                description: >-
+                  The grant that the host last began a change under. The conditions of the steps
+                  belong to it.
+                properties:
+                  allows:
+                    description: The most that the agent may do. For a costlier step it asks again.
+                    enum:
+                    - None
+                    - RuntimeRestart
+                    - Drain
+                    - Reboot
+                    type: string
+                  at:
+                    description: When it was given. `nodeDeadline` counts from here.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                  exempt:
+                    description: "The grant takes no slot: the host already matched, or it is new and behind a startup taint."
+                    type: boolean
+                  id:
+                    description: Grows with each grant to this node.
+                    format: int64
+                    type: integer
+                  proven:
+                    description: >-
+                      Other nodes have proven the version, so a node that is too full for a probe pod
+                      may take it.
+                    type: boolean
+                  retry:
+                    description: The last `spec.retry` that it answers.
+                    maxLength: 1024
+                    type: string
+                required:
+                - allows
+                - at
+                - id
+                type: object
+              blockingBudgets:
+                description: >-
+                  PodDisruptionBudgets that refuse an eviction now, as `namespace/name`, at most
+                  10.
+                items:
+                  maxLength: 1024
+                  type: string
+                maxItems: 32
+                type: array
               conditions:
                 description: "`Available`, `Progressing`, `Degraded`, `MetadataApplied`, `Updated`, and one for each step of a change."
                 items:
@@ -1524,6 +1648,13 @@ spec:
                     maxLength: 4096
                     type: string
                 type: object
+              installedHandlers:
+                description: The handlers that sandbar has registered, whether or not they work.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 1024
+                type: array
               lastFailure:
                 description: The last change that failed. It stays after the rollback.
                 properties:
@@ -1626,10 +1757,73 @@ spec:
                 type: string
               releasedGrant:
                 description: >-
-                  A grant whose slot the agent gave back, to wait for someone else's reboot. It
-                  disrupts nothing under it.
+                  A grant whose slot the agent gave back, to wait for a reboot, for room or for
+                  sandboxes to end. It disrupts nothing under it.
                 format: int64
                 type: integer
+              repair:
+                description: >-
+                  Present while the agent needs a grant to repair the installed version, whether
+                  or not `spec.next` is set.
+                properties:
+                  alreadyApplied:
+                    description: The host matches already, so it is adopted with no slot.
+                    type: boolean
+                  blockedBy:
+                    description: Pods in the way, as `namespace/name`, at most 10.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 32
+                    type: array
+                  configVersion:
+                    description: The version that the request is for.
+                    maxLength: 128
+                    type: string
+                  disruption:
+                    default: None
+                    description: What applying it will cost.
+                    enum:
+                    - None
+                    - RuntimeRestart
+                    - Drain
+                    - Reboot
+                    type: string
+                  message:
+                    description: Why, for people.
+                    maxLength: 4096
+                    type: string
+                  reason:
+                    description: Why, in one word.
+                    maxLength: 1024
+                    type: string
+                  state:
+                    description: Only `Prepared` nodes are picked.
+                    enum:
+                    - Preparing
+                    - Prepared
+                    - Blocked
+                    - Ineligible
+                    - Failed
+                    type: string
+                required:
+                - configVersion
+                - message
+                - reason
+                - state
+                type: object
+              serving:
+                description: Whether new sandboxes can be scheduled to the node now.
+                type: boolean
+              unproven:
+                description: >-
+                  The node was too full for a probe pod, and took a version that other nodes had
+                  proven.
+                type: boolean
+              verifiedRequest:
+                description: The last `spec.verify` that was carried out. The conditions show its outcome.
+                maxLength: 1024
+                type: string
             type: object
         required:
         - spec
@@ -1730,6 +1924,13 @@ spec:
                 default: {}
                 description: What a change may do to running pods.
                 properties:
+                  barePods:
+                    default: Wait
+                    description: "What a drain does with pods that no controller would create again: `Wait` until they end, or `Evict` them."
+                    enum:
+                    - Wait
+                    - Evict
+                    type: string
                   drainTimeout:
                     default: 10m
                     description: >-
@@ -1741,6 +1942,13 @@ spec:
                     - message: give a duration from 1s to 720h in h, m and s, such as 90s or 1h30m
                       rule: >-
                         self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')
+                  pendingRuntimeEdits:
+                    default: Wait
+                    description: "When someone else has edited the container runtime's config and not restarted it: `Wait` for them, or `Load` their edit with sandbar's restart."
+                    enum:
+                    - Wait
+                    - Load
+                    type: string
                   reboot:
                     default: Automatic
                     description: "`Automatic` drains and reboots a node. `Manual` stages the change and waits for anyone's reboot."
@@ -2027,8 +2235,7 @@ spec:
                           - message: write the time as "HH:MM" on a 24-hour clock, such as "02:30"
                             rule: self.matches(r'^(([01][0-9]|2[0-3]):[0-5][0-9])$')
                         timeZone:
-                          default: UTC
-                          description: An IANA time zone, such as `Europe/Berlin`.
+                          description: An IANA time zone, such as `Europe/Berlin`. Defaults to `UTC`.
                           maxLength: 63
                           type: string
                           x-kubernetes-validations:
@@ -2056,6 +2263,90 @@ spec:
                     rule: "!self.matches(r'^((.*\\.)?node-restriction\\.kubernetes\\.io/.*|node-role\\.kubernetes\\.io/(control-plane|master|etcd)|node\\.(cloudprovider\\.)?kubernetes\\.io/.*)$')"
                 maxItems: 16
                 type: array
+              verification:
+                description: How often handlers are proven again, and your own checks.
+                properties:
+                  checks:
+                    description: >-
+                      Pods that must succeed after the probe before a node takes a version. One that
+                      fails later is only reported.
+                    items:
+                      description: >-
+                        A pod that runs in a sandbox, under the restricted Pod Security Standard, and
+                        must exit with 0.
+                      properties:
+                        command:
+                          description: The command to run in `image`. Defaults to the image's own.
+                          items:
+                            maxLength: 2048
+                            type: string
+                          maxItems: 32
+                          type: array
+                        handlers:
+                          description: The handlers to run it under. All if left out.
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: give a handler's name, such as runsc
+                              rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                          maxItems: 32
+                          type: array
+                        image:
+                          description: The image to run. Set this or `podTemplate`.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an image, such as busybox:1.37, with no space
+                            rule: self.matches(r'^([!-~]+)$')
+                        name:
+                          description: The check's name, for messages and its pod.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: use lower-case letters, digits and inner dashes
+                            rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                        podTemplate:
+                          description: The name of a PodTemplate in the probes' namespace.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give the name of a PodTemplate in the probes' namespace
+                            rule: >-
+                              self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                        timeout:
+                          description: How long it may run. Defaults to `2m`.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give a duration from 1s to 1h in h, m and s, such as 90s or 1h30m
+                            rule: >-
+                              self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('1h')
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either image or podTemplate
+                        rule: has(self.image) != has(self.podTemplate)
+                      - message: command goes with image only; write it in the PodTemplate
+                        rule: "!has(self.podTemplate) || !has(self.command)"
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-validations:
+                    - message: two checks have the same name; rename or remove one
+                      rule: self.all(a, self.exists_one(b, a.name == b.name))
+                  interval:
+                    default: 6h
+                    description: "How often each handler is probed and checked again: at least `1m`, or `0s` for never."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration from 0s to 720h in h, m and s, such as 90s or 1h30m
+                      rule: >-
+                        self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('720h')
+                    - message: give at least 1m, or 0s for never
+                      rule: "!self.matches(r'^(0|([0-9]{1,5}(\\.[0-9]+)?h|[0-9]{1,7}(\\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') || duration(self) == duration('0s') || duration(self) >= duration('1m')"
+                type: object
             required:
             - extensions
             - nodeSelector
@@ -2456,7 +2747,9 @@ spec:
                   held: 0
                   ineligible: 0
                   selected: 0
+                  serving: 0
                   unknown: 0
+                  unproven: 0
                   waitingToDisable: 0
                   waitingToEnable: 0
                 description: How many nodes are in each state.
@@ -2506,9 +2799,23 @@ spec:
                     description: Nodes that the selector matches.
                     format: int32
                     type: integer
+                  serving:
+                    default: 0
+                    description: >-
+                      Of `selected`, those that new sandboxes can be scheduled to now, at whichever
+                      version.
+                    format: int32
+                    type: integer
                   unknown:
                     default: 0
                     description: With no report, no running agent or no Ready Node.
+                    format: int32
+                    type: integer
+                  unproven:
+                    default: 0
+                    description: >-
+                      Of `enabled`, those that were too full for a probe pod and took the version on
+                      other nodes' proof.
                     format: int32
                     type: integer
                   waitingToDisable:

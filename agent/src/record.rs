@@ -187,7 +187,7 @@ impl Record {
                 config_version: change.target.config_version.clone(),
                 step: step.to_owned(),
                 at: conditions::time(now),
-                reason: problem.reason.clone(),
+                reason: problem.reason.as_str().into(),
                 message: text::message(&problem.message),
                 log_tail: problem.log_tail.as_deref().map(text::log_tail),
             });

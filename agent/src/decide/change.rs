@@ -110,7 +110,7 @@ impl Forward<'_> {
         let asks = cost > if holds_slot { self.change.grant.allows } else { Disruption::None };
         let decision = prepare::waiting(self.situation, self.survey, cost)
             .or_else(|| asks.then(|| prepare::prepared(self.survey, cost, false)))?;
-        let (reason, message) = decision.request.as_ref().map(|it| (it.reason.clone(), it.message.clone()))?;
+        let (reason, message) = decision.request.as_ref().map(|it| (it.reason.to_string(), it.message.clone()))?;
         // An agent that has just started has no spec yet, which does not mean that its grant is gone.
         let informed = self.situation.spec.is_some();
         if informed && self.progress.evicting_since.is_some() && (asks || self.progress.reboot.is_none()) {

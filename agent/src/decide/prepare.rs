@@ -64,7 +64,7 @@ pub(super) fn waiting(situation: &Situation, survey: &Survey, cost: Disruption) 
         let message = format!("waiting for these pods to end: {}", text::some_of(&pods, 5));
         let mut decision = request(survey, NextState::Blocked, reason::SANDBOXES_RUNNING, &message);
         if let Some(request) = &mut decision.request {
-            request.blocked_by = pods.into_iter().take(BLOCKED_BY_LIMIT).collect();
+            request.blocked_by = pods.into_iter().take(BLOCKED_BY_LIMIT).map(Into::into).collect();
             request.disruption = cost;
         }
         // No event tells when a sandbox ends, and each look at an rpm-ostree host runs a program.
@@ -106,7 +106,7 @@ fn request(survey: &Survey, state: NextState, reason: &str, message: &str) -> De
         state,
         disruption: Disruption::None,
         already_applied: false,
-        reason: reason.to_owned(),
+        reason: reason.into(),
         message: text::message(message),
         blocked_by: Vec::new(),
     };

@@ -14,7 +14,7 @@ pub fn between(old: &SandboxNodeStatus, new: &SandboxNodeStatus) -> Vec<News> {
     let begun = |type_| holding(new, type_).filter(|now| Some(now) != holding(old, type_).as_ref());
     let ineligible = |status: &SandboxNodeStatus| {
         let next = status.next.as_ref().filter(|next| next.state == NextState::Ineligible);
-        next.map(|next| (next.reason.clone(), next.message.clone()))
+        next.map(|next| (next.reason.to_string(), next.message.clone()))
     };
     let finished = new.finished.as_ref().filter(|_| new.finished != old.finished).map(|finished| {
         let version = new.config_version.as_ref().and_then(|it| it.current.as_deref()).unwrap_or_default();

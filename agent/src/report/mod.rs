@@ -66,6 +66,7 @@ pub fn status(
             .into_iter()
             .map(|(type_, finding)| finding.into_condition(type_, &reported.conditions, generation, *now))
             .collect(),
+        ..SandboxNodeStatus::default()
     }
 }
 

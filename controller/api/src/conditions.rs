@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use crate::text;
+use crate::{Reason, text};
 
 pub const READY: &str = "Ready";
 pub const AVAILABLE: &str = "Available";
@@ -44,13 +44,13 @@ pub const METADATA_APPLIED: &str = "MetadataApplied";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub holds: Option<bool>,
-    pub reason: String,
+    pub reason: Reason,
     pub message: String,
 }
 
 impl Finding {
-    pub fn new(holds: impl Into<Option<bool>>, reason: &str, message: impl Into<String>) -> Self {
-        Self { holds: holds.into(), reason: reason.to_owned(), message: message.into() }
+    pub fn new(holds: impl Into<Option<bool>>, reason: impl Into<Reason>, message: impl Into<String>) -> Self {
+        Self { holds: holds.into(), reason: reason.into(), message: message.into() }
     }
 
     /// Keeps the transition time from `previous` while the status is the same, so that a settled
@@ -65,7 +65,7 @@ impl Finding {
         Condition {
             type_: type_.to_owned(),
             status: status.to_owned(),
-            reason: self.reason,
+            reason: self.reason.to_string(),
             message: text::message(&self.message),
             observed_generation: Some(generation),
             last_transition_time: since.cloned().unwrap_or_else(|| time(now)),

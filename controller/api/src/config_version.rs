@@ -4,7 +4,6 @@
 //! added later must be left out of the input while it is unset.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use serde_json::{Value, json};
 use toml_edit::TableLike;
@@ -23,10 +22,7 @@ pub(crate) fn of(extensions: &[FrozenExtension]) -> String {
 
 /// The first `digits` hex digits of the text's SHA-256.
 pub fn short_hash(text: &str, digits: usize) -> String {
-    let mut hex = String::new();
-    for byte in ring::digest::digest(&ring::digest::SHA256, text.as_bytes()).as_ref() {
-        let _ = write!(hex, "{byte:02x}");
-    }
+    let mut hex = hex::encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()));
     hex.truncate(digits);
     hex
 }

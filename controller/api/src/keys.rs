@@ -7,6 +7,8 @@ pub const READY_LABEL_PREFIX: &str = "handler.sandbar.dev/";
 pub const CLOSED_TAINT: &str = "startup-taint.cluster-autoscaler.kubernetes.io/sandbar";
 /// On a pool or a Node: a new value retries what failed.
 pub const RETRY_ANNOTATION: &str = "sandbar.dev/retry";
+/// On a pool or a Node: a new value has its handlers probed and checked again.
+pub const VERIFY_ANNOTATION: &str = "sandbar.dev/verify";
 /// On a Node, with any value: no new grant.
 pub const HOLD_ANNOTATION: &str = "sandbar.dev/hold";
 /// On a Node: the labels, annotations, taints and cordon that the agent set and so may remove.

@@ -10,9 +10,11 @@ mod frozen;
 pub mod keys;
 mod node;
 mod node_status;
+mod pod_name;
 mod pool;
 pub mod reasons;
 pub mod text;
+mod verification;
 
 pub use config_version::{NO_VERSION, short_hash};
 pub use cost::Cost;
@@ -20,7 +22,10 @@ pub use extension::*;
 pub use frozen::*;
 pub use node::*;
 pub use node_status::*;
+pub use pod_name::PodName;
 pub use pool::*;
+pub use reasons::Reason;
+pub use verification::*;
 
 /// No tool may take an object that nobody has looked at for a finished one.
 const fn never_observed() -> i64 {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::conditions::Time;
-use crate::{DisruptionPolicy, FrozenExtension, NodeMetadata, SandboxNodeStatus, State, Target};
+use crate::{DisruptionPolicy, FrozenExtension, NodeMetadata, SandboxNodeStatus, State, Target, VerificationPolicy};
 
 /// One node's orders and its agent's report. sandbar creates these; do not edit them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,12 +36,21 @@ pub struct SandboxNodeSpec {
     /// The pool's `disruption`.
     #[serde(default)]
     pub disruption: DisruptionPolicy,
+    /// The pool's `verification`.
+    #[serde(default, skip_serializing_if = "VerificationPolicy::is_default")]
+    pub verification: VerificationPolicy,
+    /// It is the node's turn to withdraw the ready labels of handlers that `next` drops, and wait for their sandboxes.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub withdraw: bool,
     /// For each handler, the RuntimeClass to probe it with.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub runtime_classes: BTreeMap<String, String>,
     /// Changes when a retry is asked for. The agent then forgets its backoff and its count of repairs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<String>,
+    /// Changes when someone asks for the handlers to be probed and checked again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
 }
 
 /// What a node must be now, with the leave to get there.
@@ -82,6 +91,9 @@ pub struct Grant {
     /// The grant takes no slot: the host already matched, or it is new and behind a startup taint.
     #[serde(default, skip_serializing_if = "crate::is_false")]
     pub exempt: bool,
+    /// Other nodes have proven the version, so a node that is too full for a probe pod may take it.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub proven: bool,
     /// The last `spec.retry` that it answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<String>,

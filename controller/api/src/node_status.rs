@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::conditions::{Condition, Time};
-use crate::{Disruption, Verification};
+use crate::{Disruption, Grant, PodName, Reason, Verification};
 
 /// Most pods that `status.next.blockedBy` names.
 pub const BLOCKED_BY_LIMIT: usize = 10;
@@ -25,10 +25,17 @@ pub struct SandboxNodeStatus {
     /// Present whenever the agent needs a grant: for `spec.next`, a costlier step or a repair.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next: Option<NextStatus>,
+    /// Present while the agent needs a grant to repair the installed version, whether or not `spec.next` is set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repair: Option<NextStatus>,
+    /// The grant that the host last began a change under. The conditions of the steps belong to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted_grant: Option<Grant>,
     /// The last grant that was carried out in full.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<Finished>,
-    /// A grant whose slot the agent gave back, to wait for someone else's reboot. It disrupts nothing under it.
+    /// A grant whose slot the agent gave back, to wait for a reboot, for room or for sandboxes to end.
+    /// It disrupts nothing under it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub released_grant: Option<i64>,
     /// The last change that failed. It stays after the rollback.
@@ -40,6 +47,21 @@ pub struct SandboxNodeStatus {
     /// The handlers that work on this node.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub handlers: Vec<HandlerStatus>,
+    /// The handlers that sandbar has registered, whether or not they work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub installed_handlers: Vec<String>,
+    /// Whether new sandboxes can be scheduled to the node now.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub serving: bool,
+    /// The node was too full for a probe pod, and took a version that other nodes had proven.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub unproven: bool,
+    /// The last `spec.verify` that was carried out. The conditions show its outcome.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified_request: Option<String>,
+    /// PodDisruptionBudgets that refuse an eviction now, as `namespace/name`, at most 10.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocking_budgets: Vec<PodName>,
     /// `Available`, `Progressing`, `Degraded`, `MetadataApplied`, `Updated`, and one for each step of a change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -52,11 +74,18 @@ impl Default for SandboxNodeStatus {
             phase: None,
             config_version: None,
             next: None,
+            repair: None,
+            accepted_grant: None,
             finished: None,
             released_grant: None,
             last_failure: None,
             host: None,
             handlers: Vec::new(),
+            installed_handlers: Vec::new(),
+            serving: false,
+            unproven: false,
+            verified_request: None,
+            blocking_budgets: Vec::new(),
             conditions: Vec::new(),
         }
     }
@@ -71,6 +100,19 @@ pub enum Phase {
     Disabling,
     Ineligible,
     Failed,
+}
+
+impl Phase {
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Disabled => "Disabled",
+            Self::Enabling => "Enabling",
+            Self::Enabled => "Enabled",
+            Self::Disabling => "Disabling",
+            Self::Ineligible => "Ineligible",
+            Self::Failed => "Failed",
+        }
+    }
 }
 
 /// Versions of a node's configuration. `none` means that nothing is installed.
@@ -100,12 +142,12 @@ pub struct NextStatus {
     #[serde(default, skip_serializing_if = "crate::is_false")]
     pub already_applied: bool,
     /// Why, in one word.
-    pub reason: String,
+    pub reason: Reason,
     /// Why, for people.
     pub message: String,
     /// Pods in the way, as `namespace/name`, at most 10.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub blocked_by: Vec<String>,
+    pub blocked_by: Vec<PodName>,
 }
 
 /// How far a node is with preparing.
@@ -141,7 +183,7 @@ pub struct Failure {
     /// When.
     pub at: Time,
     /// The cause, in one word.
-    pub reason: String,
+    pub reason: Reason,
     /// The cause, for people.
     pub message: String,
     /// The end of the container runtime's or the shim's journal, with secrets masked.

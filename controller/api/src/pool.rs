@@ -10,8 +10,8 @@ use kube::core::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Target;
 use crate::conditions::Condition;
+use crate::{Reason, Target, VerificationPolicy};
 
 /// A set of nodes, the extensions they get, and the pace of changes.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,9 @@ pub struct SandboxPoolSpec {
     /// What a change may do to running pods.
     #[serde(default)]
     pub disruption: DisruptionPolicy,
+    /// How often handlers are proven again, and your own checks.
+    #[serde(default, skip_serializing_if = "VerificationPolicy::is_default")]
+    pub verification: VerificationPolicy,
 }
 
 /// Metadata for Nodes. A key that someone else set is never overwritten or removed.
@@ -146,6 +149,11 @@ pub struct DisruptionPolicy {
     pub reboot: RebootPolicy,
     /// How long evictions may take. After that the node is uncordoned and fails. Pods are never forced.
     pub drain_timeout: Duration,
+    /// What a drain does with pods that no controller would create again: `Wait` until they end, or `Evict` them.
+    pub bare_pods: BarePods,
+    /// When someone else has edited the container runtime's config and not restarted it: `Wait` for them, or `Load`
+    /// their edit with sandbar's restart.
+    pub pending_runtime_edits: PendingRuntimeEdits,
 }
 
 impl Default for DisruptionPolicy {
@@ -154,6 +162,8 @@ impl Default for DisruptionPolicy {
             running_sandboxes: RunningSandboxes::Wait,
             reboot: RebootPolicy::Automatic,
             drain_timeout: time::Duration::from_mins(10).into(),
+            bare_pods: BarePods::Wait,
+            pending_runtime_edits: PendingRuntimeEdits::Wait,
         }
     }
 }
@@ -163,6 +173,20 @@ impl Default for DisruptionPolicy {
 pub enum RunningSandboxes {
     Wait,
     Evict,
+}
+
+/// What happens to pods that no controller would create again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum BarePods {
+    Wait,
+    Evict,
+}
+
+/// What happens when a restart would load someone else's edit of the container runtime's config.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum PendingRuntimeEdits {
+    Wait,
+    Load,
 }
 
 /// Who reboots a node.
@@ -196,7 +220,7 @@ pub struct SandboxPoolStatus {
     pub conditions: Vec<Condition>,
 }
 
-/// Node counts. `selected` is the sum of the eight after it; the last three are nodes that are leaving.
+/// Node counts. `selected` is the sum of the eight after it; the three after those are leaving.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct NodeCounts {
@@ -224,6 +248,10 @@ pub struct NodeCounts {
     pub waiting_to_disable: i32,
     /// Leaving, and failed.
     pub failed_to_disable: i32,
+    /// Of `enabled`, those that were too full for a probe pod and took the version on other nodes' proof.
+    pub unproven: i32,
+    /// Of `selected`, those that new sandboxes can be scheduled to now, at whichever version.
+    pub serving: i32,
 }
 
 /// A node that is not settled.
@@ -235,7 +263,7 @@ pub struct Attention {
     /// The count that the node is in, capitalised, such as `WaitingToEnable`.
     pub state: String,
     /// Why, in one word.
-    pub reason: String,
+    pub reason: Reason,
     /// Why, for people.
     pub message: String,
 }

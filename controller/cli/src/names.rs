@@ -12,7 +12,7 @@ pub fn nearest<T: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = T>) -
 }
 
 /// `what` is a noun such as `pool`.
-pub fn unknown<T: AsRef<str>>(what: &str, typed: &str, known: &[T]) -> anyhow::Error {
+pub fn unknown<T: AsRef<str> + std::fmt::Display>(what: &str, typed: &str, known: &[T]) -> anyhow::Error {
     let help = match nearest(typed, known) {
         Some(name) => format!("did you mean \"{name}\"?"),
         None if known.is_empty() => "the cluster has none".to_owned(),

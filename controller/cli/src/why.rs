@@ -71,12 +71,12 @@ impl Report {
         let (rivals, mut own): (Vec<_>, Vec<_>) = own.partition(|standing| standing.state == State::Conflicted);
         let standing = own.pop();
         let status = fleet.nodes.get(node).and_then(|node| fleet.report(node)?.status.clone()).unwrap_or_default();
-        let known = standing.as_ref().and_then(|standing| reasons::find(&standing.reason));
+        let known = standing.as_ref().map(|standing| reasons::Reason::from(&standing.reason));
         Self {
             node: node.to_owned(),
             other_pools: rivals.into_iter().map(|standing| standing.pool).collect(),
             step: standing.as_ref().and_then(|standing| step(standing, &status)),
-            remedy: known.map(|reason| reason.remedy).filter(|remedy| !remedy.is_empty()),
+            remedy: known.map(|reason| reason.remedy()).filter(|remedy| !remedy.is_empty()),
             commands: standing.as_ref().map_or_else(|| joining(fleet, node), |it| commands(fleet, it, namespace)),
             standing,
             last_failure: status.last_failure,
@@ -148,7 +148,7 @@ fn step(standing: &Standing, status: &SandboxNodeStatus) -> Option<String> {
     let is_step = |type_: &str| ![AVAILABLE, PROGRESSING, DEGRADED].contains(&type_);
     let running = status.conditions.iter().rfind(|it| it.status == "Unknown" && is_step(&it.type_));
     let preparing = status.next.as_ref().filter(|next| next.state != NextState::Prepared).map(|_| "Prepare");
-    let failed = status.last_failure.as_ref().filter(|failure| failure.reason == standing.reason);
+    let failed = status.last_failure.as_ref().filter(|failure| standing.reason == failure.reason);
     let step = running.map(|it| it.type_.as_str()).or(preparing).or(failed.map(|failure| failure.step.as_str()));
     step.filter(|_| standing.state != State::Enabled).map(str::to_owned)
 }
@@ -177,7 +177,7 @@ mod tests {
     fn an_agent_cannot_put_its_own_words_into_a_command() {
         let mut fleet = sample::fleet();
         let status = fleet.reports.get_mut("leaving").unwrap().status.as_mut().unwrap();
-        status.next.as_mut().unwrap().blocked_by = ["a/b; date", "a/--all", "a/b"].map(str::to_owned).into();
+        status.next.as_mut().unwrap().blocked_by = ["a/b; date", "a/--all", "a/b"].map(Into::into).into();
         assert_eq!(Report::of(&fleet, "leaving", "ns", sample::now()).commands, ["kubectl -n a delete pod b"]);
     }
 }

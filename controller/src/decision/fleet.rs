@@ -221,6 +221,7 @@ impl Entry {
             at: conditions::time(now),
             allows: ask.disruption,
             exempt: ask.seat == Seat::Exempt,
+            proven: false,
             retry: record.orders.retry.clone(),
         };
         let slot = if grant.exempt { "with no slot" } else { "in a slot" };

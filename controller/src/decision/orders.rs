@@ -57,6 +57,7 @@ impl Orders {
             disruption: self.terms.disruption.clone(),
             runtime_classes: (*self.classes).clone(),
             retry: self.retry.clone(),
+            ..SandboxNodeSpec::default()
         })
     }
 

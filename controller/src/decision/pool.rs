@@ -168,7 +168,7 @@ impl Pool {
         let mut attention = self.stored.status.iter().flat_map(|status| &status.attention);
         self.shown.is_none()
             && self.sent.is_none()
-            && attention.any(|it| it.node == node && it.reason == reason::NODE_DEADLINE_EXCEEDED)
+            && attention.any(|it| it.node == node && it.reason.as_str() == reason::NODE_DEADLINE_EXCEEDED)
     }
 
     /// Whether the stored status takes in the extension as it is now, or has nothing to do with it.

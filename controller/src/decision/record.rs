@@ -138,7 +138,7 @@ impl Report {
             finished: status.finished.map(|finished| (finished.grant, finished.at.0)),
             released: status.released_grant,
             failure: status.last_failure.map(|it| {
-                let cause = Cause::new(&it.reason, text::message(&it.message));
+                let cause = Cause::new(it.reason.as_str(), text::message(&it.message));
                 Box::new(Failure { grant: it.grant, version: it.config_version, cause })
             }),
         }

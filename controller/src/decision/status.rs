@@ -57,7 +57,7 @@ fn attention(node: &str, share: &Share, gate: &Gate) -> Attention {
         message.push_str("...");
     }
     let state = share.state.map(|state| format!("{state:?}")).unwrap_or_default();
-    Attention { node: node.to_owned(), state, reason: text::printable(&reason), message }
+    Attention { node: node.to_owned(), state, reason: text::printable(&reason).as_str().into(), message }
 }
 
 struct Fold<'a> {
@@ -127,8 +127,8 @@ impl Fold<'_> {
                 Cause { reason, message: format!("{summary}; {message}") }
             }
             // An agent's reason goes into a condition only if it is a known one, or the API server might refuse it.
-            (None, Some(it)) if sandbar_api::reasons::find(&it.reason).is_some() => {
-                Cause::new(&it.reason, format!("{summary}; {}: {}", it.node, it.message))
+            (None, Some(it)) if it.reason.is_known() => {
+                Cause::new(it.reason.as_str(), format!("{summary}; {}: {}", it.node, it.message))
             }
             (None, _) => Cause::new(reason::ROLLING_OUT, summary),
         })

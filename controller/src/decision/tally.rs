@@ -171,6 +171,7 @@ impl Tally {
             disabling: of(State::Disabling),
             waiting_to_disable: of(State::WaitingToDisable),
             failed_to_disable: of(State::FailedToDisable),
+            ..NodeCounts::default()
         }
     }
 }

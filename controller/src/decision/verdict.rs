@@ -255,8 +255,8 @@ fn unanswered() -> Cause {
 }
 
 fn obstacle(request: &NextStatus) -> Cause {
-    let is_named = request.blocked_by.first().is_none_or(|pod| request.message.contains(pod));
+    let is_named = request.blocked_by.first().is_none_or(|pod| request.message.contains(&pod.to_string()));
     let pods = if is_named { String::new() } else { format!(" ({})", text::some_of(&request.blocked_by, 3)) };
-    let reason = if request.reason.is_empty() { agent::PREPARING } else { &request.reason };
+    let reason = if request.reason.as_str().is_empty() { agent::PREPARING } else { request.reason.as_str() };
     Cause::new(reason, text::message(&format!("{}{pods}", request.message)))
 }

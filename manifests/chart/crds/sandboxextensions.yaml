@@ -110,8 +110,7 @@ spec:
                       - message: give a containerd runtime_type, such as io.containerd.kata.v2, or leave it out
                         rule: self.matches(r'^([A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)+)$')
                     verify:
-                      default: Sandbox
-                      description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                      description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
                       enum:
                       - Handler
                       - Sandbox

@@ -151,8 +151,7 @@ spec:
                                 maxLength: 512
                                 type: string
                               verify:
-                                default: Sandbox
-                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
                                 enum:
                                 - Handler
                                 - Sandbox
@@ -328,7 +327,6 @@ spec:
                           maxLength: 253
                           type: string
                         requires:
-                          default: {}
                           description: The extension's needs together with its runtime's.
                           properties:
                             cpuFlags:
@@ -397,6 +395,11 @@ spec:
                         description: Grows with each grant to this node.
                         format: int64
                         type: integer
+                      proven:
+                        description: >-
+                          Other nodes have proven the version, so a node that is too full for a probe pod
+                          may take it.
+                        type: boolean
                       retry:
                         description: The last `spec.retry` that it answers.
                         maxLength: 1024
@@ -421,12 +424,26 @@ spec:
                 default: {}
                 description: The pool's `disruption`.
                 properties:
+                  barePods:
+                    default: Wait
+                    description: "What a drain does with pods that no controller would create again: `Wait` until they end, or `Evict` them."
+                    enum:
+                    - Wait
+                    - Evict
+                    type: string
                   drainTimeout:
                     default: 10m
                     description: >-
                       How long evictions may take. After that the node is uncordoned and fails. Pods
                       are never forced.
                     maxLength: 32
+                    type: string
+                  pendingRuntimeEdits:
+                    default: Wait
+                    description: "When someone else has edited the container runtime's config and not restarted it: `Wait` for them, or `Load` their edit with sandbar's restart."
+                    enum:
+                    - Wait
+                    - Load
                     type: string
                   reboot:
                     default: Automatic
@@ -494,8 +511,7 @@ spec:
                                 maxLength: 512
                                 type: string
                               verify:
-                                default: Sandbox
-                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
                                 enum:
                                 - Handler
                                 - Sandbox
@@ -671,7 +687,6 @@ spec:
                           maxLength: 253
                           type: string
                         requires:
-                          default: {}
                           description: The extension's needs together with its runtime's.
                           properties:
                             cpuFlags:
@@ -798,6 +813,68 @@ spec:
                   type: string
                 maxItems: 16
                 type: array
+              verification:
+                description: The pool's `verification`.
+                properties:
+                  checks:
+                    description: >-
+                      Pods that must succeed after the probe before a node takes a version. One that
+                      fails later is only reported.
+                    items:
+                      description: >-
+                        A pod that runs in a sandbox, under the restricted Pod Security Standard, and
+                        must exit with 0.
+                      properties:
+                        command:
+                          description: The command to run in `image`. Defaults to the image's own.
+                          items:
+                            maxLength: 2048
+                            type: string
+                          maxItems: 32
+                          type: array
+                        handlers:
+                          description: The handlers to run it under. All if left out.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 32
+                          type: array
+                        image:
+                          description: The image to run. Set this or `podTemplate`.
+                          maxLength: 1024
+                          type: string
+                        name:
+                          description: The check's name, for messages and its pod.
+                          maxLength: 32
+                          type: string
+                        podTemplate:
+                          description: The name of a PodTemplate in the probes' namespace.
+                          maxLength: 253
+                          type: string
+                        timeout:
+                          description: How long it may run. Defaults to `2m`.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 8
+                    type: array
+                  interval:
+                    default: 6h
+                    description: "How often each handler is probed and checked again: at least `1m`, or `0s` for never."
+                    maxLength: 32
+                    type: string
+                type: object
+              verify:
+                description: Changes when someone asks for the handlers to be probed and checked again.
+                maxLength: 1024
+                type: string
+              withdraw:
+                description: >-
+                  It is the node's turn to withdraw the ready labels of handlers that `next`
+                  drops, and wait for their sandboxes.
+                type: boolean
             required:
             - nodeUID
             type: object
@@ -806,6 +883,54 @@ spec:
               observedGeneration: -1
             description: The agent's report.
             properties:
+              acceptedGrant:
+                description: >-
+                  The grant that the host last began a change under. The conditions of the steps
+                  belong to it.
+                properties:
+                  allows:
+                    description: The most that the agent may do. For a costlier step it asks again.
+                    enum:
+                    - None
+                    - RuntimeRestart
+                    - Drain
+                    - Reboot
+                    type: string
+                  at:
+                    description: When it was given. `nodeDeadline` counts from here.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                  exempt:
+                    description: "The grant takes no slot: the host already matched, or it is new and behind a startup taint."
+                    type: boolean
+                  id:
+                    description: Grows with each grant to this node.
+                    format: int64
+                    type: integer
+                  proven:
+                    description: >-
+                      Other nodes have proven the version, so a node that is too full for a probe pod
+                      may take it.
+                    type: boolean
+                  retry:
+                    description: The last `spec.retry` that it answers.
+                    maxLength: 1024
+                    type: string
+                required:
+                - allows
+                - at
+                - id
+                type: object
+              blockingBudgets:
+                description: >-
+                  PodDisruptionBudgets that refuse an eviction now, as `namespace/name`, at most
+                  10.
+                items:
+                  maxLength: 1024
+                  type: string
+                maxItems: 32
+                type: array
               conditions:
                 description: "`Available`, `Progressing`, `Degraded`, `MetadataApplied`, `Updated`, and one for each step of a change."
                 items:
@@ -963,6 +1088,13 @@ spec:
                     maxLength: 4096
                     type: string
                 type: object
+              installedHandlers:
+                description: The handlers that sandbar has registered, whether or not they work.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 1024
+                type: array
               lastFailure:
                 description: The last change that failed. It stays after the rollback.
                 properties:
@@ -1065,10 +1197,73 @@ spec:
                 type: string
               releasedGrant:
                 description: >-
-                  A grant whose slot the agent gave back, to wait for someone else's reboot. It
-                  disrupts nothing under it.
+                  A grant whose slot the agent gave back, to wait for a reboot, for room or for
+                  sandboxes to end. It disrupts nothing under it.
                 format: int64
                 type: integer
+              repair:
+                description: >-
+                  Present while the agent needs a grant to repair the installed version, whether
+                  or not `spec.next` is set.
+                properties:
+                  alreadyApplied:
+                    description: The host matches already, so it is adopted with no slot.
+                    type: boolean
+                  blockedBy:
+                    description: Pods in the way, as `namespace/name`, at most 10.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 32
+                    type: array
+                  configVersion:
+                    description: The version that the request is for.
+                    maxLength: 128
+                    type: string
+                  disruption:
+                    default: None
+                    description: What applying it will cost.
+                    enum:
+                    - None
+                    - RuntimeRestart
+                    - Drain
+                    - Reboot
+                    type: string
+                  message:
+                    description: Why, for people.
+                    maxLength: 4096
+                    type: string
+                  reason:
+                    description: Why, in one word.
+                    maxLength: 1024
+                    type: string
+                  state:
+                    description: Only `Prepared` nodes are picked.
+                    enum:
+                    - Preparing
+                    - Prepared
+                    - Blocked
+                    - Ineligible
+                    - Failed
+                    type: string
+                required:
+                - configVersion
+                - message
+                - reason
+                - state
+                type: object
+              serving:
+                description: Whether new sandboxes can be scheduled to the node now.
+                type: boolean
+              unproven:
+                description: >-
+                  The node was too full for a probe pod, and took a version that other nodes had
+                  proven.
+                type: boolean
+              verifiedRequest:
+                description: The last `spec.verify` that was carried out. The conditions show its outcome.
+                maxLength: 1024
+                type: string
             type: object
         required:
         - spec

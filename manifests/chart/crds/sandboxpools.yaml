@@ -89,6 +89,13 @@ spec:
                 default: {}
                 description: What a change may do to running pods.
                 properties:
+                  barePods:
+                    default: Wait
+                    description: "What a drain does with pods that no controller would create again: `Wait` until they end, or `Evict` them."
+                    enum:
+                    - Wait
+                    - Evict
+                    type: string
                   drainTimeout:
                     default: 10m
                     description: >-
@@ -100,6 +107,13 @@ spec:
                     - message: give a duration from 1s to 720h in h, m and s, such as 90s or 1h30m
                       rule: >-
                         self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')
+                  pendingRuntimeEdits:
+                    default: Wait
+                    description: "When someone else has edited the container runtime's config and not restarted it: `Wait` for them, or `Load` their edit with sandbar's restart."
+                    enum:
+                    - Wait
+                    - Load
+                    type: string
                   reboot:
                     default: Automatic
                     description: "`Automatic` drains and reboots a node. `Manual` stages the change and waits for anyone's reboot."
@@ -386,8 +400,7 @@ spec:
                           - message: write the time as "HH:MM" on a 24-hour clock, such as "02:30"
                             rule: self.matches(r'^(([01][0-9]|2[0-3]):[0-5][0-9])$')
                         timeZone:
-                          default: UTC
-                          description: An IANA time zone, such as `Europe/Berlin`.
+                          description: An IANA time zone, such as `Europe/Berlin`. Defaults to `UTC`.
                           maxLength: 63
                           type: string
                           x-kubernetes-validations:
@@ -415,6 +428,90 @@ spec:
                     rule: "!self.matches(r'^((.*\\.)?node-restriction\\.kubernetes\\.io/.*|node-role\\.kubernetes\\.io/(control-plane|master|etcd)|node\\.(cloudprovider\\.)?kubernetes\\.io/.*)$')"
                 maxItems: 16
                 type: array
+              verification:
+                description: How often handlers are proven again, and your own checks.
+                properties:
+                  checks:
+                    description: >-
+                      Pods that must succeed after the probe before a node takes a version. One that
+                      fails later is only reported.
+                    items:
+                      description: >-
+                        A pod that runs in a sandbox, under the restricted Pod Security Standard, and
+                        must exit with 0.
+                      properties:
+                        command:
+                          description: The command to run in `image`. Defaults to the image's own.
+                          items:
+                            maxLength: 2048
+                            type: string
+                          maxItems: 32
+                          type: array
+                        handlers:
+                          description: The handlers to run it under. All if left out.
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: give a handler's name, such as runsc
+                              rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                          maxItems: 32
+                          type: array
+                        image:
+                          description: The image to run. Set this or `podTemplate`.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an image, such as busybox:1.37, with no space
+                            rule: self.matches(r'^([!-~]+)$')
+                        name:
+                          description: The check's name, for messages and its pod.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: use lower-case letters, digits and inner dashes
+                            rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                        podTemplate:
+                          description: The name of a PodTemplate in the probes' namespace.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give the name of a PodTemplate in the probes' namespace
+                            rule: >-
+                              self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                        timeout:
+                          description: How long it may run. Defaults to `2m`.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give a duration from 1s to 1h in h, m and s, such as 90s or 1h30m
+                            rule: >-
+                              self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('1h')
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either image or podTemplate
+                        rule: has(self.image) != has(self.podTemplate)
+                      - message: command goes with image only; write it in the PodTemplate
+                        rule: "!has(self.podTemplate) || !has(self.command)"
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-validations:
+                    - message: two checks have the same name; rename or remove one
+                      rule: self.all(a, self.exists_one(b, a.name == b.name))
+                  interval:
+                    default: 6h
+                    description: "How often each handler is probed and checked again: at least `1m`, or `0s` for never."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration from 0s to 720h in h, m and s, such as 90s or 1h30m
+                      rule: >-
+                        self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('720h')
+                    - message: give at least 1m, or 0s for never
+                      rule: "!self.matches(r'^(0|([0-9]{1,5}(\\.[0-9]+)?h|[0-9]{1,7}(\\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') || duration(self) == duration('0s') || duration(self) >= duration('1m')"
+                type: object
             required:
             - extensions
             - nodeSelector
@@ -815,7 +912,9 @@ spec:
                   held: 0
                   ineligible: 0
                   selected: 0
+                  serving: 0
                   unknown: 0
+                  unproven: 0
                   waitingToDisable: 0
                   waitingToEnable: 0
                 description: How many nodes are in each state.
@@ -865,9 +964,23 @@ spec:
                     description: Nodes that the selector matches.
                     format: int32
                     type: integer
+                  serving:
+                    default: 0
+                    description: >-
+                      Of `selected`, those that new sandboxes can be scheduled to now, at whichever
+                      version.
+                    format: int32
+                    type: integer
                   unknown:
                     default: 0
                     description: With no report, no running agent or no Ready Node.
+                    format: int32
+                    type: integer
+                  unproven:
+                    default: 0
+                    description: >-
+                      Of `enabled`, those that were too full for a probe pod and took the version on
+                      other nodes' proof.
                     format: int32
                     type: integer
                   waitingToDisable:

@@ -166,7 +166,7 @@ impl<'a> Scene<'a> {
     #[track_caller]
     pub fn wait_for_counts(&self, counts: &Value) -> Value {
         self.cluster.wait_for("sandboxpool", self.name, &counts.to_string(), |pool| {
-            let all = pool["status"]["nodes"].as_object().filter(|all| all.len() == 12 && pool.is_current());
+            let all = pool["status"]["nodes"].as_object().filter(|all| all.len() == 14 && pool.is_current());
             all.is_some_and(|all| all.iter().all(|(state, count)| count == counts.get(state).unwrap_or(&json!(0))))
         })
     }

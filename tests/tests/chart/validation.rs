@@ -45,6 +45,10 @@ fn window(change: &Value) -> Value {
     json!({"rollout": {"windows": [merge(json!({"start": "22:00", "duration": "4h"}), change)]}})
 }
 
+fn check(change: &Value) -> Value {
+    json!({"verification": {"checks": [merge(json!({"name": "dns", "image": "busybox"}), change)]}})
+}
+
 #[test]
 fn a_malformed_extension_is_refused_with_its_remedy() {
     let (address, image) = ("https://example.com/a.tar", format!("example.com/a@{}", digest()));
@@ -137,6 +141,18 @@ fn a_malformed_pool_is_refused_with_its_remedy() {
         (window(&json!({"timeZone": "+02:00"})), "IANA time zone"),
         (json!({"disruption": {"runningSandboxes": "Force"}}), r#""Wait", "Evict""#),
         (json!({"disruption": {"drainTimeout": "soon"}}), "give a duration"),
+        (json!({"disruption": {"barePods": "Keep"}}), r#""Wait", "Evict""#),
+        (json!({"disruption": {"pendingRuntimeEdits": "Ignore"}}), r#""Wait", "Load""#),
+        (json!({"verification": {"interval": "30s"}}), "at least 1m, or 0s for never"),
+        (json!({"verification": {"interval": "1d"}}), "give a duration"),
+        (json!({"verification": {"checks": vec![json!({"name": "a", "image": "a"}); 2]}}), "the same name"),
+        (check(&json!({"image": null})), "either image or podTemplate"),
+        (check(&json!({"podTemplate": "dns"})), "either image or podTemplate"),
+        (check(&json!({"image": null, "podTemplate": "dns", "command": ["true"]})), "goes with image only"),
+        (check(&json!({"name": "DNS"})), "lower-case letters"),
+        (check(&json!({"image": "busybox sh"})), "with no space"),
+        (check(&json!({"handlers": ["gVisor"]})), "a handler's name"),
+        (check(&json!({"timeout": "2h"})), "from 1s to 1h"),
     ] {
         assert_refused(dry_run(&with_spec(pool("least", &[]), &spec)), remedy, &spec);
     }
@@ -164,11 +180,27 @@ fn what_is_unusual_but_right_is_accepted_and_can_be_read() {
         json!({"rollout": {"maxUnavailable": "100%", "canary": 0}}),
         label("node-role.kubernetes.io/sandbox", ""),
         label("katacontainers.io/kata-runtime", "true"),
+        json!({"verification": {"interval": "0s"}}),
+        json!({"verification": {"interval": "1m", "checks": []}}),
+        check(&json!({"command": ["sh", "-c", "true\n"], "timeout": "90s", "handlers": ["runsc"]})),
+        check(&json!({"image": null, "podTemplate": "volume.check"})),
         taint("sandbox", "PreferNoSchedule"),
         window(&json!({"days": ["Sat", "Sun"], "timeZone": "America/Argentina/Buenos_Aires"})),
     ]) {
         let stored = serde_json::from_value::<SandboxPool>(accepted(&with_spec(pool("least", &[]), &spec)));
         assert!(stored.is_ok(), "{spec}: {stored:?}");
+    }
+}
+
+/// Argo CD would show a default inside a list as a difference for ever.
+#[test]
+fn a_list_is_stored_as_it_was_written() {
+    for (object, list) in [
+        (extension(), "/spec/handlers"),
+        (with_spec(pool("least", &[]), &window(&json!({}))), "/spec/rollout/windows"),
+        (with_spec(pool("least", &[]), &check(&json!({}))), "/spec/verification/checks"),
+    ] {
+        assert_eq!(accepted(&object).pointer(list).unwrap(), object.pointer(list).unwrap());
     }
 }
 
@@ -179,13 +211,14 @@ fn defaults_are_filled_in_and_a_new_object_does_not_look_finished() {
         [&stored["spec"]["rollout"], &stored["spec"]["disruption"]],
         [
             &json!({"maxUnavailable": 1, "canary": 1, "paused": false, "soak": "0s", "nodeDeadline": "15m"}),
-            &json!({"runningSandboxes": "Wait", "reboot": "Automatic", "drainTimeout": "10m"}),
+            &json!({
+                "runningSandboxes": "Wait", "reboot": "Automatic", "drainTimeout": "10m", "barePods": "Wait",
+                "pendingRuntimeEdits": "Wait",
+            }),
         ]
     );
     let stored = accepted(&with_spec(pool("least", &[]), &window(&json!({}))));
-    assert_eq!(stored["spec"]["rollout"]["windows"][0]["timeZone"], "UTC");
     assert_eq!(stored["spec"]["rollout"]["nodeDeadline"], "15m");
-    assert_eq!(accepted(&extension())["spec"]["handlers"][0]["verify"], "Sandbox");
 
     let node = json!({"apiVersion": "sandbar.dev/v1alpha1", "kind": "SandboxNode", "spec": {"nodeUID": "1"}});
     for object in [extension(), pool("new", &[]), node] {

@@ -62,6 +62,7 @@ fn finish(
     shape_conditions(root)?;
     tree::visit(root, "", &mut |path, schema| {
         tidy(path, schema);
+        describe_default(path, schema);
         limits::apply(path, schema)
     })?;
     add_rules(root)?;
@@ -84,9 +85,23 @@ fn tidy(path: &str, schema: &mut Schema) {
         "spec.rollout.soak" => json!("0s"),
         "spec.rollout.nodeDeadline" => json!("15m"),
         "spec.disruption.drainTimeout" => json!("10m"),
+        "spec.verification.interval" => json!("6h"),
+        "spec.verification.checks[].timeout" => json!("2m"),
         _ => return,
     };
     schema.default = Some(JSON(readable));
+}
+
+/// A tool that compares a manifest with the live object, as Argo CD does, cannot tell a default inside a list from
+/// an edit. So those are left to whoever reads the object.
+fn describe_default(path: &str, schema: &mut Schema) {
+    if path.starts_with("spec.")
+        && path.contains("[]")
+        && let Some(JSON(default)) = schema.default.take()
+        && let (Some(default), Some(text)) = (default.as_str(), &mut schema.description)
+    {
+        *text = format!("{text} Defaults to `{default}`.");
+    }
 }
 
 /// Keyed by type, as Kubernetes' own conditions are.

@@ -29,6 +29,7 @@ pub fn add(root: &mut Schema) -> Result<()> {
     labels_and_annotations(root)?;
     taints(root)?;
     rollout(root)?;
+    verification(root)?;
     duration(root, "spec.disruption.drainTimeout", "1s", "720h")
 }
 
@@ -170,9 +171,44 @@ fn rollout(root: &mut Schema) -> Result<()> {
     )
 }
 
+fn verification(root: &mut Schema) -> Result<()> {
+    const NAME: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+    let interval = "spec.verification.interval";
+    duration(root, interval, "0s", "720h")?;
+    rule(
+        root,
+        interval,
+        &format!("!{} || duration(self) == duration('0s') || duration(self) >= duration('1m')", is_duration()),
+        "give at least 1m, or 0s for never",
+    )?;
+    rule(
+        root,
+        "spec.verification.checks",
+        "self.all(a, self.exists_one(b, a.name == b.name))",
+        "two checks have the same name; rename or remove one",
+    )?;
+    let check = "spec.verification.checks[]";
+    rule(root, check, "has(self.image) != has(self.podTemplate)", "set either image or podTemplate")?;
+    rule(
+        root,
+        check,
+        "!has(self.podTemplate) || !has(self.command)",
+        "command goes with image only; write it in the PodTemplate",
+    )?;
+    pattern(root, &format!("{check}.name"), NAME, "use lower-case letters, digits and inner dashes")?;
+    pattern(root, &format!("{check}.image"), "[!-~]+", "give an image, such as busybox:1.37, with no space")?;
+    pattern(root, &format!("{check}.podTemplate"), DOMAIN, "give the name of a PodTemplate in the probes' namespace")?;
+    pattern(root, &format!("{check}.handlers[]"), NAME, "give a handler's name, such as runsc")?;
+    duration(root, &format!("{check}.timeout"), "1s", "1h")
+}
+
+/// Few enough digits that `duration` cannot overflow, which would replace the message with its own.
+fn is_duration() -> String {
+    matches("self", r"0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+")
+}
+
 fn duration(root: &mut Schema, path: &str, least: &str, most: &str) -> Result<()> {
-    // Few enough digits that `duration` cannot overflow, which would replace the message with its own.
-    let written = matches("self", r"0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+");
+    let written = is_duration();
     rule(
         root,
         path,

@@ -18,13 +18,15 @@ const NOT_EXPANDED: &[&str] = &[
     "spec.desired.extensions",
     "spec.next.extensions",
     "status.lastVerified.extensions",
+    "status.repair",
+    "status.acceptedGrant",
     "status.conditions",
 ];
 
 pub fn page(crds: &[CustomResourceDefinition]) -> Result<String> {
     let mut page = include_str!("reference.md")
-        .replace("{{pool reasons}}", &reason_table(reasons::pool::ALL))
-        .replace("{{node reasons}}", &reason_table(reasons::node::ALL));
+        .replace("{{pool reasons}}", &reason_table(reasons::FROM_CONTROLLER))
+        .replace("{{node reasons}}", &reason_table(reasons::FROM_AGENT));
     for crd in crds {
         page = page.replace(&format!("{{{{{}}}}}", crd.spec.names.kind), &kind(crd)?);
     }
@@ -78,7 +80,7 @@ fn default(schema: &Schema) -> String {
 }
 
 fn reason_table(reasons: &[Reason]) -> String {
-    let rows = reasons.iter().map(|r| format!("\n| `{}` | {} | {} |", r.name, cell(r.meaning), cell(r.remedy)));
+    let rows = reasons.iter().map(|r| format!("\n| `{}` | {} | {} |", r, cell(r.meaning()), cell(r.remedy())));
     std::iter::once("| Reason | Meaning | What to do |\n|---|---|---|".to_owned()).chain(rows).collect()
 }
 

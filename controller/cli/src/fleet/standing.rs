@@ -173,7 +173,7 @@ fn standing(pool: &SandboxPool, node: &Node, report: Option<&SandboxNode>, verdi
         && next.is_some_and(|next| next.state == NextState::Prepared)
         && let Some(entry) = attention.find(|it| it.node == node.name_any() && it.state == state.name())
     {
-        (reason, message) = (entry.reason.clone(), entry.message.clone());
+        (reason, message) = (entry.reason.to_string(), entry.message.clone());
     }
     Standing {
         node: node.name_any(),
@@ -184,7 +184,7 @@ fn standing(pool: &SandboxPool, node: &Node, report: Option<&SandboxNode>, verdi
         since,
         current_version: status.and_then(|status| status.config_version.as_ref()?.current.clone()),
         wanted_version,
-        blocked_by: next.map(|next| next.blocked_by.clone()).unwrap_or_default(),
+        blocked_by: next.map(|next| next.blocked_by.iter().map(ToString::to_string).collect()).unwrap_or_default(),
     }
 }
 
@@ -216,7 +216,7 @@ fn judge(
     let mut attention = pool.status.iter().flat_map(|status| &status.attention);
     match (has_agent, attention.find(|it| it.node == node.name_any() && it.state == State::Unknown.name()), reported) {
         (Some(false), ..) => Verdict::new(State::Unknown, reason::AGENT_NOT_RUNNING, "No agent is ready on the node."),
-        (None, Some(entry), _) => Verdict::new(State::Unknown, &entry.reason, &entry.message),
+        (None, Some(entry), _) => Verdict::new(State::Unknown, entry.reason.as_str(), &entry.message),
         (_, _, None) => Verdict::new(State::Unknown, reason::NO_REPORT, "The node's agent has not reported yet."),
         (_, _, Some((report, status))) => trouble(status).unwrap_or_else(|| at_rest(pool, node, report, status)),
     }
@@ -263,11 +263,11 @@ fn trouble(status: &SandboxNodeStatus) -> Option<Verdict> {
     let state = if status.phase == Some(Phase::Ineligible) { State::Ineligible } else { State::FailedToEnable };
     match &status.next {
         Some(next) if matches!(next.state, NextState::Ineligible | NextState::Failed) => {
-            Some(Verdict::new(state, &next.reason, &next.message).since(since))
+            Some(Verdict::new(state, next.reason.as_str(), &next.message).since(since))
         }
         _ => degraded.map(|degraded| Verdict::of(state, degraded)).or_else(|| {
             let failure = status.last_failure.as_ref().filter(|_| status.phase == Some(Phase::Failed))?;
-            Some(Verdict::new(state, &failure.reason, &failure.message).since(failure.at.0))
+            Some(Verdict::new(state, failure.reason.as_str(), &failure.message).since(failure.at.0))
         }),
     }
 }
@@ -277,7 +277,7 @@ fn at_rest(pool: &SandboxPool, node: &Node, report: &SandboxNode, status: &Sandb
     let waiting = State::WaitingToEnable;
     let progressing = holding(status, PROGRESSING, "True");
     if let Some(next) = &status.next {
-        return Verdict::new(waiting, &next.reason, &next.message)
+        return Verdict::new(waiting, next.reason.as_str(), &next.message)
             .since(progressing.map(|it| it.last_transition_time.0));
     }
     let current = status.config_version.as_ref().and_then(|versions| versions.current.as_deref());

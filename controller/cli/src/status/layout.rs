@@ -136,9 +136,9 @@ fn facts(pool: &Pool) -> Vec<Vec<Span>> {
         said.push(&condition.message);
         rows.push([tone.of(label), plain(format!("{}: {}", condition.reason, condition.message))]);
         // No node's `why` would lead to this one.
-        let known = reasons::pool::ALL.iter().find(|it| it.name == condition.reason);
-        if let Some(reason) = known.filter(|it| type_ == EXTENSIONS_READY && !it.remedy.is_empty()) {
-            rows.push([plain(""), plain(reason.remedy)]);
+        let known = reasons::FROM_CONTROLLER.iter().find(|it| condition.reason == **it);
+        if let Some(reason) = known.filter(|it| type_ == EXTENSIONS_READY && !it.remedy().is_empty()) {
+            rows.push([plain(""), plain(reason.remedy())]);
         }
     }
     rows.into_iter().map(Vec::from).collect()
