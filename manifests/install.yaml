@@ -86,8 +86,9 @@ spec:
                         rule: self != 'runc'
                     podAnnotations:
                       description: >-
-                        Patterns of pod annotations to pass to the shim. Defaults to
-                        `io.katacontainers.*` for Kata.
+                        Patterns of pod annotations to pass to the shim. For Kata it defaults to
+                        `sandbar.dev/enabled-in-config`, which stands for the `enable_annotations` of the
+                        handler's config.
                       items:
                         maxLength: 317
                         type: string
@@ -691,8 +692,9 @@ spec:
                                 type: string
                               podAnnotations:
                                 description: >-
-                                  Patterns of pod annotations to pass to the shim. Defaults to
-                                  `io.katacontainers.*` for Kata.
+                                  Patterns of pod annotations to pass to the shim. For Kata it defaults to
+                                  `sandbar.dev/enabled-in-config`, which stands for the `enable_annotations` of the
+                                  handler's config.
                                 items:
                                   maxLength: 317
                                   type: string
@@ -1051,8 +1053,9 @@ spec:
                                 type: string
                               podAnnotations:
                                 description: >-
-                                  Patterns of pod annotations to pass to the shim. Defaults to
-                                  `io.katacontainers.*` for Kata.
+                                  Patterns of pod annotations to pass to the shim. For Kata it defaults to
+                                  `sandbar.dev/enabled-in-config`, which stands for the `enable_annotations` of the
+                                  handler's config.
                                 items:
                                   maxLength: 317
                                   type: string
@@ -2493,8 +2496,9 @@ spec:
                                 type: string
                               podAnnotations:
                                 description: >-
-                                  Patterns of pod annotations to pass to the shim. Defaults to
-                                  `io.katacontainers.*` for Kata.
+                                  Patterns of pod annotations to pass to the shim. For Kata it defaults to
+                                  `sandbar.dev/enabled-in-config`, which stands for the `enable_annotations` of the
+                                  handler's config.
                                 items:
                                   maxLength: 317
                                   type: string

@@ -2,19 +2,19 @@
 //!
 //! The container runtime knows these only through the `current` link, so a new version needs no restart.
 
+mod annotations;
 mod find;
 mod kata;
 mod tree;
 
 use std::path::{Path, PathBuf};
 
-use sandbar_api::{Handler, Runtime, Target};
+use sandbar_api::{Handler, Runtime};
 use sandbar_runtime_config::{self as runtime_config, SHIM_CONFIG_FILE, ShimConfig, ShimKind};
 pub use tree::{Entry, Tree};
 
 use crate::host::Host;
 use crate::install::Part;
-use crate::layout::Layout;
 use crate::problem::{Problem, Result};
 
 /// What the shims' configs must match on this node.
@@ -25,17 +25,21 @@ pub struct NodeTraits {
 }
 
 /// What the container runtime is told.
-pub fn registrations(layout: &Layout, target: &Target) -> Vec<runtime_config::Handler> {
-    let handlers = target.extensions.iter().flat_map(|it| it.handlers.iter().map(|handler| (it.runtime, handler)));
-    let register = |(runtime, handler): (Runtime, &Handler)| {
-        let dir = layout.current().join(&handler.name);
+pub fn registrations(host: Host, parts: &[Part]) -> Vec<runtime_config::Handler> {
+    let handlers = parts.iter().flat_map(|part| part.extension.handlers.iter().map(move |handler| (part, handler)));
+    let register = |(part, handler): (&Part, &Handler)| {
+        let (runtime, dir) = (part.extension.runtime, host.layout.current().join(&handler.name));
+        let base = || {
+            let found = find::files(host.root, &part.method.files_root(part), runtime, handler).ok()?;
+            host.root.read_text(&found.base_config?).ok()?
+        };
         runtime_config::Handler {
             name: handler.name.clone(),
             kind: kind(runtime),
             runtime_type: handler.type_.clone().unwrap_or_default(),
             shim: dir.join(handler.shim_name()),
             config: handler.has_config(runtime).then(|| dir.join(SHIM_CONFIG_FILE)),
-            pod_annotations: handler.pod_annotations.clone().unwrap_or_default(),
+            pod_annotations: annotations::allowed(handler, base),
             snapshotter: handler.snapshotter.clone(),
         }
     };

@@ -56,8 +56,8 @@ impl Survey {
         let Some(parts) = survey.unless_blocked(Part::all(host, target)) else { return survey };
         survey.unless_blocked(eligibility::check(host, &parts, survey.modules_in_place));
         let node = survey.look_at_config(host, runtime, &parts);
-        survey.lacks_a_shim = node.is_none()
-            && handlers::registrations(host.layout, target).iter().any(|it| !host.root.is_file(&it.shim));
+        survey.lacks_a_shim =
+            node.is_none() && handlers::registrations(host, &parts).iter().any(|it| !host.root.is_file(&it.shim));
 
         let mut payloads = parts.iter().filter_map(|part| part.payload.as_ref());
         survey.unstaged =
@@ -77,7 +77,7 @@ impl Survey {
 
     fn look_at_config(&mut self, host: Host, seen: &RuntimeSeen, parts: &[Part]) -> Option<NodeTraits> {
         let (runtime, version) = seen.runtime.as_ref().zip(seen.version.as_ref())?;
-        self.plan = self.unless_blocked(plan(host, runtime, version, &self.target, parts))?;
+        self.plan = self.unless_blocked(plan(host, runtime, version, parts))?;
         // The backup for a rollback is text.
         if let Some(problem) = self.plan.edits.iter().find_map(|edit| host.root.read_text(&edit.path).err()) {
             let message = format!("{}; save it as UTF-8", problem.message);
@@ -131,9 +131,9 @@ pub fn link_to(layout: &Layout, target: &Target) -> Option<PathBuf> {
     version.strip_prefix(&layout.dir).ok().filter(|_| target.is_enabled()).map(Path::to_owned)
 }
 
-/// The edits that make the container runtime's config register `target`.
-pub fn plan(host: Host, runtime: &Runtime, version: &str, target: &Target, parts: &[Part]) -> Result<Plan> {
-    let handlers = handlers::registrations(host.layout, target);
+/// The edits that make the container runtime's config register these extensions.
+pub fn plan(host: Host, runtime: &Runtime, version: &str, parts: &[Part]) -> Result<Plan> {
+    let handlers = handlers::registrations(host, parts);
     let plan = |shipped_files: &[PathBuf]| {
         let wanted = Wanted { handlers: &handlers, own_dir: &host.layout.dir, shipped_files, version };
         runtime_config::plan(runtime, host.root, &wanted).map_err(Problem::from)

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use sandbar_api::Target;
 use sandbar_api::reasons::node as reason;
 use sandbar_runtime_config::masked_diff;
 
@@ -23,7 +22,7 @@ impl Workbench<'_> {
         if restarts {
             self.await_probes();
         }
-        let edits = self.plan_edits(&subject.target, &subject.parts)?;
+        let edits = self.plan_edits(&subject.parts)?;
         let run = self.seen.cri().map(|cri| cri.run.clone());
         self.store.update(self.host.root, |record| {
             record.progress(|progress| {
@@ -58,7 +57,7 @@ impl Workbench<'_> {
             }
         }
         if changed_by_others {
-            self.apply(&self.plan_edits(&good.target, &good.parts)?)?;
+            self.apply(&self.plan_edits(&good.parts)?)?;
         }
         let run = self.seen.cri().map(|cri| cri.run.clone());
         self.store.update(root, |record| {
@@ -71,14 +70,14 @@ impl Workbench<'_> {
 
     /// The last resort: ordinary pods matter more than our handlers.
     pub(super) fn strip_config(&mut self) -> Result<()> {
-        self.apply(&self.plan_edits(&Target::disabled(), &[])?)?;
+        self.apply(&self.plan_edits(&[])?)?;
         self.store.update(self.host.root, |record| record.progress(|progress| progress.stripped = true))
     }
 
     /// Planned anew, since someone may have saved the file after it was observed.
-    fn plan_edits(&self, target: &Target, parts: &[Part]) -> Result<Vec<Backup>> {
+    fn plan_edits(&self, parts: &[Part]) -> Result<Vec<Backup>> {
         let (runtime, version) = self.runtime()?;
-        let edits = observe::plan(self.host, runtime, version, target, parts)?.edits.into_iter();
+        let edits = observe::plan(self.host, runtime, version, parts)?.edits.into_iter();
         edits
             .map(|edit| {
                 let after = edit.content.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());

@@ -121,7 +121,11 @@ mod tests {
     fn released_versions_never_change() {
         assert_eq!(version(&[]), "none");
         assert_eq!(version(&[("gvisor", gvisor())]), "61874a0449");
-        assert_eq!(version(&[("kata", kata())]), "c50e75db5a");
+        // Kata's first default is now the user's to write, and then rolls nothing.
+        let mut every_annotation = kata();
+        every_annotation["handlers"][0]["podAnnotations"] = json!(["io.katacontainers.*"]);
+        assert_eq!(version(&[("kata", every_annotation)]), "c50e75db5a");
+        assert_eq!(version(&[("kata", kata())]), "fe8621c7d9");
     }
 
     #[test]

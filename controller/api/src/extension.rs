@@ -158,7 +158,8 @@ pub struct Handler {
     /// TOML to lay over `baseConfig`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config: Option<String>,
-    /// Patterns of pod annotations to pass to the shim. Defaults to `io.katacontainers.*` for Kata.
+    /// Patterns of pod annotations to pass to the shim. For Kata it defaults to `sandbar.dev/enabled-in-config`,
+    /// which stands for the `enable_annotations` of the handler's config.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_annotations: Option<Vec<String>>,
     /// A containerd snapshotter for this handler. It must exist on the node.

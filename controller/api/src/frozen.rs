@@ -12,6 +12,9 @@ use crate::{Handler, Install, Runtime, SandboxExtensionSpec};
 /// The flags of which x86 processors need one for KVM. Other architectures have no such flag.
 pub const X86_VIRTUALIZATION: &str = "vmx|svm";
 
+/// In `podAnnotations`, stands for those that the handler's Kata config enables. Only the node has that file.
+pub const ENABLED_IN_CONFIG: &str = "sandbar.dev/enabled-in-config";
+
 /// What a node should be.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -154,7 +157,7 @@ fn freeze_handler(runtime: Runtime, handler: &Handler) -> Result<Handler, String
     let mut frozen = handler.clone();
     let default_type = match runtime {
         Runtime::Kata => {
-            frozen.pod_annotations.get_or_insert_with(|| vec!["io.katacontainers.*".to_owned()]);
+            frozen.pod_annotations.get_or_insert_with(|| vec![ENABLED_IN_CONFIG.to_owned()]);
             "io.containerd.kata.v2".to_owned()
         }
         Runtime::GVisor => {

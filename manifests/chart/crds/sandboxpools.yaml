@@ -658,8 +658,9 @@ spec:
                                 type: string
                               podAnnotations:
                                 description: >-
-                                  Patterns of pod annotations to pass to the shim. Defaults to
-                                  `io.katacontainers.*` for Kata.
+                                  Patterns of pod annotations to pass to the shim. For Kata it defaults to
+                                  `sandbar.dev/enabled-in-config`, which stands for the `enable_annotations` of the
+                                  handler's config.
                                 items:
                                   maxLength: 317
                                   type: string

@@ -3,6 +3,7 @@
 
 mod faults;
 mod fleet;
+mod kata;
 mod mishaps;
 mod state;
 
