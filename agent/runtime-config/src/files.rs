@@ -9,6 +9,8 @@ pub trait Files {
     fn read(&self, path: &Path) -> io::Result<Option<Vec<u8>>>;
     /// The directory's entries sorted by name, or none if it is missing.
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>>;
+    /// Fails, with the cause and the remedy, if another user than root could change what the path leads to, or make it.
+    fn check_trusted(&self, path: &Path) -> io::Result<()>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -79,6 +79,10 @@ pub fn plan(runtime: &Runtime, files: &dyn Files, wanted: &Wanted) -> Result<Pla
             edits.push(Edit { path: path.clone(), content: content.clone() });
         }
     }
+    // An edit is followed by a restart, which would run as root whatever these files name.
+    for path in draft.paths_seen().iter().filter(|_| !edits.is_empty()) {
+        files.check_trusted(path).map_err(|cause| Refusal::unsafe_config(path, None, cause))?;
+    }
     // A drop-in comes before the import that names it, and goes after it.
     edits.sort_by_key(|edit| (edit.content.is_none(), !is_own_drop_in(&edit.path)));
     Ok(Plan { edits, registered: registered.into_iter().collect(), watch: draft.paths_seen(), systemd_cgroup })

@@ -64,6 +64,11 @@ pub fn files(root: &Root, files: &Path, runtime: Runtime, handler: &Handler) -> 
             "there is no runsc beside the shim {place}; add it, or set binary_name in `config`"
         )));
     }
+    // The container runtime runs these as root.
+    let runsc = (runtime == Runtime::GVisor).then(|| shim.with_file_name("runsc"));
+    for path in [&shim].into_iter().chain(&runsc).chain(&base_config) {
+        root.check_trusted(path).map_err(|cause| missing(format!("{} cannot be trusted: {cause}", path.display())))?;
+    }
     Ok(Found { shim, base_config, kata_prefix })
 }
 
@@ -136,6 +141,16 @@ mod tests {
         let handler = Handler { base_config: Some(format!("/opt/kata/{}", RUST[3])), ..named("kata-qemu") };
         let found = chosen("/p", "/p/opt/kata-artifacts/opt/kata", &[GO, RUST].concat(), handler).unwrap();
         assert_eq!(found, (RUST[0].into(), RUST[3].into()));
+    }
+
+    #[test]
+    fn a_shim_that_others_can_change_is_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = Root::new(dir.path());
+        root.write(Path::new("/opt/bin/shim"), b"".as_slice(), 0o777).unwrap();
+        let handler = Handler { shim: Some("shim".into()), ..named("custom") };
+        let problem = files(&root, Path::new("/"), Runtime::Custom, &handler).unwrap_err();
+        assert!(problem.message.contains("chmod go-w /opt/bin/shim"), "{problem}");
     }
 
     #[test]

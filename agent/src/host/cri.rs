@@ -1,11 +1,14 @@
 //! Asks the container runtime over gRPC. Only the fields that are used are declared.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::future::ready;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
 use http::uri::PathAndQuery;
+use hyper_util::rt::TokioIo;
 use prost::Message;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -13,7 +16,7 @@ use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request};
 
-use super::{Cri, CriError, Sandbox};
+use super::{Cri, CriError, Sandbox, trust};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// The kubelet's own limit for these calls.
@@ -123,9 +126,14 @@ struct Client(Grpc<Channel>);
 
 impl Client {
     async fn connect(socket: &Path) -> Result<Self, CriError> {
-        let refused = |_| CriError::NoAnswer("its socket accepts no connection".to_owned());
-        let endpoint = Endpoint::from_shared(format!("unix://{}", socket.display())).map_err(refused)?;
-        let channel = endpoint.connect_timeout(TIMEOUT).timeout(TIMEOUT).connect().await.map_err(refused)?;
+        let stream = trust::connect(socket).await.map_err(|error| match error.kind() {
+            io::ErrorKind::PermissionDenied => CriError::NoAnswer(error.to_string()),
+            _ => CriError::NoAnswer("its socket accepts no connection".to_owned()),
+        })?;
+        let mut stream = Some(TokioIo::new(stream));
+        let once = tower::service_fn(move |_| ready(stream.take().ok_or(io::Error::other("the connection is closed"))));
+        let endpoint = Endpoint::from_static("http://localhost").connect_timeout(TIMEOUT).timeout(TIMEOUT);
+        let channel = endpoint.connect_with_connector(once).await.map_err(|it| CriError::NoAnswer(it.to_string()))?;
         Ok(Self(Grpc::new(channel).max_decoding_message_size(MESSAGE_LIMIT)))
     }
 

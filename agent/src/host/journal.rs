@@ -13,7 +13,8 @@ pub fn tail(system: &dyn System, unit: &str, since: Timestamp) -> Option<String>
     let (own, about) = (format!("_SYSTEMD_UNIT={unit}"), format!("UNIT={unit}"));
     let since = format!("--since=@{}", since.as_second());
     let options = ["journalctl", "--no-pager", "--quiet", "--output=cat", "--lines=500", &since];
-    let command = [&options[..], &[&own, "+", &about, "+", "SYSLOG_IDENTIFIER=kata"]].concat();
+    // Any user can write to the journal, with any field that does not begin with an underscore.
+    let command = [&options[..], &[&own, "+", &about, "_PID=1", "+", "SYSLOG_IDENTIFIER=kata", "_UID=0"]].concat();
     let output = system.run(&command, QUERY_TIMEOUT).ok().filter(|output| output.success)?;
     Some(masked(&telling_lines(&output.stdout))).filter(|tail| !tail.is_empty())
 }

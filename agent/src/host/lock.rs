@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
-use nix::fcntl::{Flock, FlockArg};
+use nix::fcntl::{Flock, FlockArg, OFlag};
 
 use super::Root;
 use crate::layout::LOCK_FILE;
@@ -20,9 +20,12 @@ pub struct HostLock {
 impl HostLock {
     /// `None` while another process holds it.
     pub fn try_take(root: &Root) -> io::Result<Option<Self>> {
-        let path = root.locate(Path::new(LOCK_FILE))?;
+        let path = root.locate_entry(Path::new(LOCK_FILE))?;
+        let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
         loop {
-            let file = File::options().create(true).append(true).mode(0o600).open(&path)?;
+            // Whoever can open the file can hold the lock.
+            let file = File::options().create(true).append(true).mode(0o600).custom_flags(flags.bits()).open(&path)?;
+            root.check_trusted(Path::new(LOCK_FILE))?;
             match Flock::lock(file, FlockArg::LockExclusiveNonblock) {
                 // The last holder removed this file after we opened it.
                 Ok(held) if held.metadata()?.nlink() == 0 => {}

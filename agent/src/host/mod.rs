@@ -10,6 +10,7 @@ mod processes;
 mod root;
 mod system;
 mod systemd;
+mod trust;
 
 use std::path::Path;
 use std::time::Duration;

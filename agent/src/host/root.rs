@@ -2,6 +2,7 @@
 //!
 //! Links are resolved inside the root, so the host's absolute links never lead into the agent's own
 //! file system. It is done by hand because `openat2` needs a newer kernel than RHEL 8 has.
+//! Nothing is written where another user than root could redirect or change it.
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};
@@ -15,6 +16,7 @@ use nix::fcntl::{OFlag, readlink};
 use nix::sys::statvfs::{Statvfs, statvfs};
 use sandbar_runtime_config::{DirEntry, Files};
 
+use super::trust::Walk;
 use crate::problem::{Problem, Result};
 
 const MOST_LINKS: usize = 40;
@@ -43,6 +45,19 @@ impl Root {
 
     /// The host path with every link followed. Missing parts stay as they are.
     pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        self.follow(path, |_, _| Ok(()))
+    }
+
+    /// Fails, with the cause and the remedy, if another user than root could change what `path` leads to, or make it.
+    pub fn check_trusted(&self, path: &Path) -> io::Result<()> {
+        let mut walk = Walk::new(&self.mount);
+        walk.visit(Path::new("/"), &self.mount.join("."))?;
+        self.follow(path, |entry, real| walk.visit(entry, real))?;
+        walk.end()
+    }
+
+    /// `visit` gets each entry on the way, by its host path and by ours.
+    fn follow(&self, path: &Path, mut visit: impl FnMut(&Path, &Path) -> io::Result<()>) -> io::Result<PathBuf> {
         let mut resolved = PathBuf::from("/");
         let mut rest = parts_reversed(path);
         let mut links = 0;
@@ -52,7 +67,9 @@ impl Root {
                 continue;
             }
             resolved.push(part);
-            match readlink(&self.mounted(&resolved)) {
+            let real = self.mounted(&resolved);
+            visit(&resolved, &real)?;
+            match readlink(&real) {
                 Ok(_) if links == MOST_LINKS => return Err(Errno::ELOOP.into()),
                 Ok(target) => {
                     links += 1;
@@ -75,7 +92,7 @@ impl Root {
     }
 
     /// As [`Self::locate`], but a link at the end is not followed.
-    fn locate_entry(&self, path: &Path) -> io::Result<PathBuf> {
+    pub(super) fn locate_entry(&self, path: &Path) -> io::Result<PathBuf> {
         match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) => Ok(self.locate(parent)?.join(name)),
             _ => self.locate(path),
@@ -92,8 +109,12 @@ impl Root {
         if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
     }
 
+    /// Reads a file that is to be believed, so it must be root's alone.
     pub fn read(&self, path: &Path) -> Result<Option<Vec<u8>>> {
-        Files::read(self, path).map_err(|error| Problem::io("read", path, &error))
+        let trusted = |bytes| self.check_trusted(path).map(|()| bytes);
+        Files::read(self, path)
+            .and_then(|bytes| bytes.map(trusted).transpose())
+            .map_err(|error| Problem::io("read", path, &error))
     }
 
     pub fn read_text(&self, path: &Path) -> Result<Option<String>> {
@@ -222,6 +243,7 @@ impl Root {
     fn change(&self, action: &str, path: &Path, change: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
         let attempt = || {
             self.allow(path)?;
+            self.check_trusted(path.parent().unwrap_or(path))?;
             let real = self.locate_entry(path)?;
             change(&real)?;
             unless_missing(File::open(real.parent().unwrap_or(&real)))?.map_or(Ok(()), |dir| dir.sync_all())
@@ -253,6 +275,10 @@ impl Files for Root {
         }
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
+    }
+
+    fn check_trusted(&self, path: &Path) -> io::Result<()> {
+        Root::check_trusted(self, path)
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use zbus::zvariant::DynamicType;
 use zbus::{Connection, Message, OwnedObjectPath, OwnedVariant};
 
-use super::Unit;
+use super::{Unit, trust};
 
 const SYSTEMD: &str = "org.freedesktop.systemd1";
 const MANAGER: &str = "/org/freedesktop/systemd1";
@@ -20,7 +20,7 @@ pub(super) struct Systemd(Connection);
 impl Systemd {
     pub async fn connect(socket: &Path) -> io::Result<Self> {
         let connect = async {
-            let stream = std::os::unix::net::UnixStream::connect(socket)?;
+            let stream = trust::connect(socket).await?.into_std()?;
             let builder = zbus::connection::Builder::unix_stream(stream).method_timeout(CALL_TIMEOUT);
             builder.build().await.map_err(io::Error::other)
         };

@@ -105,7 +105,7 @@ impl Workbench<'_> {
 
     fn check_config(&self, state: &str) -> Result<()> {
         let runtime = self.runtime()?.0;
-        let Some(command) = runtime.check_command() else { return Ok(()) };
+        let Some(command) = runtime.check_command(self.host.root) else { return Ok(()) };
         let command: Vec<&str> = command.iter().map(String::as_str).collect();
         self.host.run(reason::RUNTIME_CONFIG_UNSAFE, &command, QUERY_TIMEOUT).map(drop).map_err(|mut problem| {
             let words = problem.log_tail.as_deref().and_then(|tail| tail.lines().next_back());

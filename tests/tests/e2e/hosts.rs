@@ -4,6 +4,7 @@ mod kata;
 mod methods;
 mod mixed;
 mod rpm_ostree;
+mod users;
 
 use sandbar_tests::{Cluster, GVISOR_KERNEL, Node, Object, Pod, Snapshot, Value, json, objects, wait_until};
 

@@ -328,3 +328,10 @@ fn releases_that_drop_runtime_path_get_the_path_as_the_type() {
         assert_eq!(effective(&enabled)[&format!("{HANDLERS}kata.runtime_type")], type_, "{release}");
     }
 }
+
+#[test]
+fn an_import_that_a_user_controls_is_not_loaded_by_our_restart() {
+    let host = Host::containerd("2.1.4", config(3, "imports = ['/home/*.toml']\n"));
+    host.assert_unsafe(&["/home belongs to uid 1000"]);
+    assert_eq!(host.plan(&[]).unwrap().edits, []);
+}

@@ -202,8 +202,18 @@ fn the_check_runs_the_daemons_binary_on_the_daemons_files() {
     ] {
         let upgraded = Process { exe: Some("/bin/new (deleted)".into()), ..process(10, 1, "cri.service", command) };
         let runtime = detect(&[upgraded], &Disk::default(), &Overrides::default()).unwrap();
-        assert_eq!(runtime.check_command().unwrap().join(" "), check);
+        assert_eq!(runtime.check_command(&Disk::default()).unwrap().join(" "), check);
     }
+}
+
+#[test]
+fn there_is_no_check_with_a_users_binary_or_without_a_file() {
+    let check = |binary, disk: &Disk| {
+        detect(&[process(10, 1, "cri.service", binary)], disk, &Overrides::default()).unwrap().check_command(disk)
+    };
+    assert!(check("/usr/bin/containerd", &Disk::of(&[(MAIN, "")])).is_some());
+    assert_eq!(check("/home/containerd", &Disk::of(&[(MAIN, "")])), None);
+    assert_eq!(check("/usr/bin/containerd", &Disk::default()), None);
 }
 
 #[test]

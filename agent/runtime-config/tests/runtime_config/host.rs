@@ -81,6 +81,10 @@ impl Files for Disk {
         entries.dedup();
         Ok(entries)
     }
+
+    fn check_trusted(&self, path: &Path) -> io::Result<()> {
+        if path.starts_with("/home") { Err(io::Error::other("/home belongs to uid 1000")) } else { Ok(()) }
+    }
 }
 
 #[derive(Clone, Debug)]

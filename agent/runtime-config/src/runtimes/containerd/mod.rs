@@ -16,7 +16,7 @@ pub(super) use placement::{Freedom, Placement};
 use crate::detect::Sighting;
 use crate::draft::Draft;
 use crate::edit::{self, DROP_IN_STEM};
-use crate::files::parent;
+use crate::files::{Files, parent};
 use crate::kubelet::socket_path;
 use crate::plan::{Findings, Wanted};
 use crate::refusal::Refusal;
@@ -64,12 +64,12 @@ fn rough_settings(files: &Draft, config: &Path) -> Table {
     settings
 }
 
-pub(crate) fn check_command(binary: &str, runtime: &Runtime) -> Option<Vec<String>> {
-    let dump = [binary, "--config", runtime.config.to_str()?, "config", "dump"];
+pub(crate) fn check_command(binary: &str, runtime: &Runtime, files: &dyn Files) -> Option<Vec<String>> {
     // The daemon does without the default file, but the dump of containerd 1 fails if it is missing.
-    let unless_missing = ["/bin/sh", "-c", r#"test ! -e "$2" || exec "$0" "$@""#];
-    let wrapper = if runtime.config == Path::new(CONFIG) { &unless_missing[..] } else { &[] };
-    Some(wrapper.iter().chain(&dump).map(ToString::to_string).collect())
+    if runtime.config == Path::new(CONFIG) && matches!(files.read(&runtime.config), Ok(None)) {
+        return None;
+    }
+    Some([binary, "--config", runtime.config.to_str()?, "config", "dump"].map(String::from).into())
 }
 
 pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings, Refusal> {
