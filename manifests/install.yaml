@@ -2869,9 +2869,41 @@ metadata:
     app.kubernetes.io/name: sandbar
     app.kubernetes.io/component: probe
 spec:
-  # A probe needs no network.
+  # A probe needs no network. A check may be there to try it.
   podSelector: {}
   policyTypes: [Ingress, Egress]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: sandbar-checks
+  namespace: "sandbar-probes"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: probe
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/component: check
+  policyTypes: [Egress]
+  egress: [{}]
+---
+# GKE admits the system priority classes only in a namespace that has a quota for them. It does no harm elsewhere, and
+# neither install.yaml nor Argo CD's rendering can tell that a cluster is GKE.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: sandbar-critical-pods
+  namespace: "sandbar-system"
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: agent
+spec:
+  hard:
+    pods: 100k
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -2992,6 +3024,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
+  # A check may be described by a PodTemplate, and the end of its output goes into a failure.
+  - apiGroups: [""]
+    resources: [podtemplates, pods/log]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -3426,8 +3462,27 @@ spec:
     - name: repository
       expression: >-
         namespaceObject.metadata.annotations['sandbar.dev/probe-image'].find('^([^/@]+/)*[^/:@]+')
+    # Every other pod is held to be a probe.
+    - name: isCheck
+      expression: object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') == 'check'
     - name: probe
       expression: object.spec.containers[0]
+    - name: containers
+      expression: object.spec.containers + object.spec.?initContainers.orValue([])
+    - name: volumes
+      expression: object.spec.?volumes.orValue([])
+    # A policy cannot ask whether any PodTemplate names an object, so the namespace lists what checks may use.
+    - name: shared
+      expression: >-
+        namespaceObject.metadata.annotations[?'sandbar.dev/checks-may-use'].orValue('').findAll('[^,[:space:]]+')
+    - name: unshared
+      expression: >-
+        (variables.volumes.filter(v, has(v.secret)).map(v, ['secret/' + v.secret.secretName]) +
+        variables.volumes.filter(v, has(v.persistentVolumeClaim)).map(v, ['pvc/' + v.persistentVolumeClaim.claimName]) +
+        variables.containers.map(c,
+        c.?envFrom.orValue([]).filter(e, has(e.secretRef)).map(e, 'secret/' + e.secretRef.name) +
+        c.?env.orValue([]).filter(e, e.?valueFrom.?secretKeyRef.hasValue()).map(e, 'secret/' + e.valueFrom.secretKeyRef.name))
+        ).map(names, names.filter(name, !(name in variables.shared))).filter(names, size(names) > 0)
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
@@ -3437,11 +3492,12 @@ spec:
       messageExpression: "'an agent may create pods only in sandbar-probes on its own node, and this token is for ' + variables.node"
       reason: Forbidden
     - expression: >-
-        size(object.spec.containers) == 1 && !has(object.spec.initContainers) &&
+        variables.isCheck || size(variables.containers) == 1 &&
         variables.probe.image.find('^([^/@]+/)*[^/:@]+') == variables.repository
       messageExpression: "'a probe pod must have one container, of the image ' + variables.repository"
       reason: Forbidden
     - expression: >-
+        variables.isCheck ||
         variables.probe.?command.orValue([]) == ['/sandbar-agent', 'probe'] && !has(variables.probe.args) &&
         !has(variables.probe.lifecycle) && !has(variables.probe.startupProbe) &&
         !has(variables.probe.livenessProbe) && !has(variables.probe.readinessProbe)
@@ -3449,23 +3505,41 @@ spec:
       reason: Forbidden
     # A kubelet may read whatever a pod on its node refers to.
     - expression: >-
-        !has(object.spec.volumes) && !has(object.spec.resourceClaims) && !has(variables.probe.envFrom) &&
-        variables.probe.?env.orValue([]).all(e, !has(e.valueFrom)) &&
+        variables.isCheck || size(variables.volumes) == 0 && !has(variables.probe.envFrom) &&
+        variables.probe.?env.orValue([]).all(e, !has(e.valueFrom))
+      message: a probe pod may have no volume, token, Secret or ConfigMap
+      reason: Forbidden
+    - expression: >-
         !object.spec.?automountServiceAccountToken.orValue(true) &&
+        object.spec.?serviceAccountName.orValue('default') == 'default' && !has(object.spec.resourceClaims) &&
         !has(object.metadata.ownerReferences) && !has(object.metadata.finalizers)
-      message: a probe pod may have no volume, token, Secret, ConfigMap, owner or finalizer
+      message: an agent's pod may have no token, service account, resource claim, owner or finalizer
+      reason: Forbidden
+    # The other kinds can mint a token, or bind to a volume that is someone else's.
+    - expression: >-
+        variables.volumes.all(v,
+        has(v.emptyDir) || has(v.configMap) || has(v.downwardAPI) || has(v.secret) || has(v.persistentVolumeClaim))
+      message: a check's volumes must be emptyDir, configMap, downwardAPI, secret or persistentVolumeClaim
+      reason: Forbidden
+    - expression: size(variables.unshared) == 0
+      messageExpression: >-
+        'to let checks on every node use ' + variables.unshared[0][0] +
+        ', list it in the annotation sandbar.dev/checks-may-use of the namespace sandbar-probes'
+      reason: Forbidden
+    - expression: "!variables.isCheck || has(object.spec.runtimeClassName)"
+      message: a check pod must name a RuntimeClass
       reason: Forbidden
     # The scheduler would keep other pods away from a whole zone for it.
     - expression: "!object.spec.?affinity.?podAntiAffinity.hasValue()"
-      message: a probe pod may have no anti-affinity
+      message: an agent's pod may have no anti-affinity
       reason: Forbidden
     # The namespace enforces the whole restricted profile. This holds where Pod Security is turned off.
     - expression: >-
-        has(object.spec.runtimeClassName) && !object.spec.?hostNetwork.orValue(false) &&
-        !object.spec.?hostPID.orValue(false) && !object.spec.?hostIPC.orValue(false) &&
-        !variables.probe.?securityContext.?privileged.orValue(false) &&
-        !variables.probe.?securityContext.?capabilities.?add.hasValue()
-      message: a probe pod must name a RuntimeClass and have no privileges
+        !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false) &&
+        !object.spec.?hostIPC.orValue(false) && variables.containers.all(c,
+        !c.?securityContext.?privileged.orValue(false) &&
+        c.?securityContext.?capabilities.?add.orValue([]).all(added, added == 'NET_BIND_SERVICE'))
+      message: an agent's pod may have no privileges
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

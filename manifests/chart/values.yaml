@@ -86,14 +86,16 @@ controller:
   podAnnotations: {}
   extraEnv: []
 
-# The pods that prove a handler works.
+# The pods that prove a handler works, and those of a pool's checks.
 probes:
   # The chart creates it. Agents may create pods there, so use it for nothing else.
   namespace: sandbar-probes
   # How long one probe pod may take.
   timeout: 2m
-  # Names of Secrets in that namespace, where the kubelet will not reuse the agent's image without them.
+  # Names of Secrets that you keep in that namespace. If there are none, Helm copies those of image.pullSecrets there.
   pullSecrets: []
+  # A probe's requests and limits. With none it fits on any node, but takes the defaults of a LimitRange.
+  resources: {}
 
 admissionPolicies:
   # Confines each agent's token to its own node.

@@ -1,7 +1,10 @@
 # Kata Containers on OpenShift workers labelled sandbox=true, layered with rpm-ostree from the cluster's own extensions
 # image. Each node is drained and rebooted once. Do not use it beside the sandboxed containers operator.
 #
-# 1. The image below is a PLACEHOLDER. Put in what this prints, and again after each cluster upgrade:
+# Before a cluster upgrade, delete the pool and wait until it is gone. The layered packages keep their versions, and one
+# that needs a library of the old base image stops the upgrade on a drained node. Afterwards, start again at step 1.
+#
+# 1. The image below is a PLACEHOLDER. Put in what this prints:
 #      oc adm release info --image-for rhel-coreos-extensions
 # 2. Give the agents the cluster's pull secret, and name it in the chart's agent.pullSecrets:
 #      oc extract -n openshift-config secret/pull-secret --to=- |
@@ -61,6 +64,7 @@ apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata:
   name: kata
+  labels: {app.kubernetes.io/name: sandbar}
 handler: kata
 overhead:
   podFixed: {cpu: 250m, memory: 320Mi}
@@ -86,7 +90,7 @@ seLinuxContext: {type: RunAsAny}
 fsGroup: {type: RunAsAny}
 supplementalGroups: {type: RunAsAny}
 seccompProfiles: [runtime/default]
-volumes: [configMap, downwardAPI, hostPath, projected, secret]
+volumes: [configMap, downwardAPI, emptyDir, hostPath, persistentVolumeClaim, projected, secret]
 users:
   - system:serviceaccount:sandbar-system:sandbar-agent
 ---

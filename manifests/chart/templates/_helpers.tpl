@@ -67,6 +67,17 @@ livenessProbe:
 terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
+{{/* As JSON, or nothing. A quantity is a string there, also where the values have a number. */}}
+{{- define "sandbar.probeResources" -}}
+{{- $resources := dict }}
+{{- range $kind, $quantities := .Values.probes.resources }}
+  {{- range $name, $quantity := $quantities }}
+    {{- $_ := set $resources $kind (set (dig $kind (dict) $resources) $name (toString $quantity)) }}
+  {{- end }}
+{{- end }}
+{{- if $resources }}{{ toJson $resources }}{{ end }}
+{{- end }}
+
 {{/* Takes a map of settings. Flags go in the environment, so that `kubectl exec` sees them too. */}}
 {{- define "sandbar.env" -}}
 {{- range $name, $value := . }}

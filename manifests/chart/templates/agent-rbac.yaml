@@ -47,5 +47,9 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
+  # A check may be described by a PodTemplate, and the end of its output goes into a failure.
+  - apiGroups: [""]
+    resources: [podtemplates, pods/log]
+    verbs: [get]
 ---
 {{ include "sandbar.binding" (dict "name" "sandbar-agent-probes" "account" "agent" "namespace" .Values.probes.namespace "root" .) }}

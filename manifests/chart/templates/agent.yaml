@@ -44,7 +44,8 @@ spec:
               "LOG_LEVEL" .Values.logs.level
               "PROBE_NAMESPACE" .Values.probes.namespace
               "PROBE_TIMEOUT" .Values.probes.timeout
-              "PROBE_PULL_SECRETS" (join "," .Values.probes.pullSecrets)
+              "PROBE_PULL_SECRETS" (join "," (.Values.probes.pullSecrets | default .Values.image.pullSecrets))
+              "PROBE_RESOURCES" (include "sandbar.probeResources" .)
               "GUARD_TIMEOUT" $agent.guardTimeout
               "INSTALL_DIR" $agent.installDir
               "RUNTIME_SOCKET" $agent.runtime.socket

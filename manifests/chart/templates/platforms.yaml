@@ -19,13 +19,13 @@ fsGroup: {type: RunAsAny}
 supplementalGroups: {type: RunAsAny}
 # For the probe pods, which are admitted under their creator's constraints.
 seccompProfiles: [runtime/default]
-volumes: [configMap, downwardAPI, hostPath, projected, secret]
+volumes: [configMap, downwardAPI, emptyDir, hostPath, persistentVolumeClaim, projected, secret]
 users:
   - system:serviceaccount:{{ .Release.Namespace }}:sandbar-agent
 {{- end }}
-{{- if contains "-gke" .Capabilities.KubeVersion.GitVersion }}
 ---
-# GKE admits the system priority classes only in a namespace that has a quota for them.
+# GKE admits the system priority classes only in a namespace that has a quota for them. It does no harm elsewhere, and
+# neither install.yaml nor Argo CD's rendering can tell that a cluster is GKE.
 apiVersion: v1
 kind: ResourceQuota
 metadata:
@@ -39,4 +39,3 @@ spec:
   scopeSelector:
     matchExpressions:
       - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
-{{- end }}

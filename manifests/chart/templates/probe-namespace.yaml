@@ -23,6 +23,20 @@ metadata:
   labels:
     {{- include "sandbar.labels" "probe" | nindent 4 }}
 spec:
-  # A probe needs no network.
+  # A probe needs no network. A check may be there to try it.
   podSelector: {}
   policyTypes: [Ingress, Egress]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: sandbar-checks
+  namespace: {{ quote .Values.probes.namespace }}
+  labels:
+    {{- include "sandbar.labels" "probe" | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/component: check
+  policyTypes: [Egress]
+  egress: [{}]

@@ -17,6 +17,9 @@ metadata:
   name: {{ quote $name }}
   labels:
     {{- include "sandbar.labels" "sandbox" | nindent 4 }}
+  annotations:
+    # Argo CD deletes the last wave first, so the agents are still there to clean their nodes.
+    argocd.argoproj.io/sync-wave: "1"
 spec:
   {{- if not (hasKey . "extensions") }}
   extensions: [{{ quote $name }}]

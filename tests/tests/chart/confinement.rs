@@ -24,8 +24,8 @@ struct Token(Client);
 
 static AGENT: LazyLock<Token> = LazyLock::new(|| {
     CLUSTER.apply(&objects::runtime_class("probed", "runsc"));
-    for namespace in ["default", PROBE_NAMESPACE] {
-        let metadata = json!({"name": "default", "namespace": namespace});
+    for (namespace, name) in [("default", "default"), (PROBE_NAMESPACE, "default"), (PROBE_NAMESPACE, "mighty")] {
+        let metadata = json!({"name": name, "namespace": namespace});
         CLUSTER.apply(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}));
     }
     for node in ["mine", "other"] {
@@ -77,6 +77,15 @@ fn probe_with(container: &Value) -> Value {
     pod
 }
 
+/// With a second container, which is where `container` is laid over.
+fn check(node: &str, spec: &Value, container: &Value) -> Value {
+    let mut pod = probe(node);
+    pod["metadata"] = json!({"name": "check-x7k2p", "labels": {"app.kubernetes.io/component": "check"}});
+    let first = json!({"name": "first", "image": "example.com/any:1", "command": ["true"]});
+    pod["spec"]["initContainers"] = json!([merge(merge(pod["spec"]["containers"][0].clone(), &first), container)]);
+    merge(pod, &json!({"spec": spec}))
+}
+
 fn dry_post() -> PostParams {
     PostParams { dry_run: true, ..PostParams::default() }
 }
@@ -112,6 +121,8 @@ impl Token {
             self.patch_node(node, &json!({"metadata": {"labels": {READY_LABEL: "true"}}})),
             self.patch_node(node, &json!({"spec": {"unschedulable": true}})),
             self.create_pod(PROBE_NAMESPACE, &probe(node)),
+            self.create_pod(PROBE_NAMESPACE, &merge(probe(node), &json!({"spec": {"runtimeClassName": null}}))),
+            self.create_pod(PROBE_NAMESPACE, &check(node, &json!({}), &json!({}))),
             answer(self.pods(PROBE_NAMESPACE).delete(node, &deletion)).map(drop),
             answer(self.pods("default").evict(node, &eviction)).map(drop),
             answer(Api::<Event>::namespaced(self.0.clone(), "default").create(&dry_post(), &event)).map(drop),
@@ -203,8 +214,8 @@ fn a_pod_that_is_more_than_a_probe_is_denied() {
         (spec(json!({"volumes": [{"name": "v", "hostPath": {"path": "/"}}]})), "hostPath"),
         (spec(json!({"volumes": [{"name": "v", "secret": {"secretName": "s"}}]})), "no volume"),
         (spec(json!({"automountServiceAccountToken": null})), "no volume, token"),
+        (spec(json!({"serviceAccountName": "mighty"})), "service account"),
         (spec(json!({"nodeName": null})), NOT_MINE),
-        (spec(json!({"runtimeClassName": null})), "must name a RuntimeClass"),
         (spec(json!({"affinity": affinity})), "anti-affinity"),
         (probe_with(&json!({"env": [secret]})), "Secret"),
         (probe_with(&json!({"image": "localhost/sandbar-other:dev"})), "of the image localhost/sandbar"),
@@ -216,5 +227,52 @@ fn a_pod_that_is_more_than_a_probe_is_denied() {
     }
     for namespace in ["default", NAMESPACE] {
         assert_refused(AGENT.create_pod(namespace, &probe("mine")), "cannot create", &namespace);
+    }
+}
+
+#[test]
+fn a_check_reaches_only_the_secrets_and_claims_that_an_admin_shares() {
+    let volume = |source: Value| check("mine", &json!({"volumes": [merge(source, &json!({"name": "v"}))]}), &json!({}));
+    let container = |container: Value| check("mine", &json!({}), &container);
+    let uses = |name: &str| {
+        [
+            volume(json!({"secret": {"secretName": name}})),
+            volume(json!({"persistentVolumeClaim": {"claimName": name}})),
+            container(json!({"envFrom": [{"secretRef": {"name": name}}]})),
+            container(json!({"env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": name, "key": "k"}}}]})),
+        ]
+    };
+    let create = |pod: &Value| AGENT.create_pod(PROBE_NAMESPACE, pod);
+    for harmless in [json!({"emptyDir": {}}), json!({"configMap": {"name": "script"}})] {
+        create(&volume(harmless)).unwrap();
+    }
+    for pod in uses("shared") {
+        assert_refused(create(&pod), "/shared, list it in the annotation sandbar.dev/checks-may-use", &pod);
+    }
+
+    let shared = json!({"sandbar.dev/checks-may-use": "secret/shared, pvc/shared"});
+    CLUSTER.patch("namespace", PROBE_NAMESPACE, &json!({"metadata": {"annotations": shared}}));
+    for pod in uses("shared") {
+        wait_until("a shared object to be allowed", || create(&pod));
+    }
+    for pod in uses("share") {
+        assert_refused(create(&pod), "/share, list it", &pod);
+    }
+
+    let claim =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1"}}, "volumeName": "v"});
+    let spec = |spec: Value| check("mine", &spec, &json!({}));
+    for (pod, refusal) in [
+        (volume(json!({"projected": {"sources": [{"secret": {"name": "s"}}]}})), "volumes must be"),
+        (volume(json!({"projected": {"sources": [{"serviceAccountToken": {"path": "t"}}]}})), "volumes must be"),
+        (volume(json!({"ephemeral": {"volumeClaimTemplate": {"spec": claim}}})), "volumes must be"),
+        (volume(json!({"csi": {"driver": "example.com"}})), "volumes must be"),
+        (volume(json!({"hostPath": {"path": "/"}})), "hostPath"),
+        (container(json!({"securityContext": {"privileged": true, "allowPrivilegeEscalation": true}})), "privileged"),
+        (spec(json!({"automountServiceAccountToken": null})), "no token"),
+        (spec(json!({"serviceAccountName": "mighty"})), "service account"),
+        (spec(json!({"runtimeClassName": null})), "must name a RuntimeClass"),
+    ] {
+        assert_refused(create(&pod), refusal, &pod);
     }
 }

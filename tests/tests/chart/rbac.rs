@@ -46,7 +46,10 @@ fn an_agent_reads_no_secret_and_writes_no_spec() {
         [
             (NAMESPACE, &[]),
             ("default", &["events: create patch"]),
-            ("sandbar-probes", &["events: list", "pods: create delete get list watch"]),
+            (
+                "sandbar-probes",
+                &["events: list", "pods/log: get", "pods: create delete get list watch", "podtemplates: get"],
+            ),
         ],
     );
 }

@@ -1,7 +1,7 @@
 //! What the chart makes of its values.
 
 use sandbar_tests::objects::merge;
-use sandbar_tests::{Object, Value, json};
+use sandbar_tests::{NAMESPACE, Object, Value, json};
 
 use crate::support::{CLUSTER, accepted, assert_refused, digest, documents, extension, find, read, render};
 
@@ -84,6 +84,10 @@ fn entries_give_extensions_pools_and_runtime_classes() {
     assert_eq!(names("SandboxPool"), ["canary", "stable"]);
     assert_eq!(names("RuntimeClass"), ["fc", "gvisor", "kata-clh", "kata-qemu"]);
     assert_eq!(find(&made, "SandboxPool", "stable")["spec"]["extensions"], json!(["stable"]));
+    for object in &made {
+        let wave = object["metadata"]["annotations"]["argocd.argoproj.io/sync-wave"].as_str();
+        assert_eq!(wave, (object["kind"] == "SandboxPool").then_some("1"), "pools must be deleted before the rest");
+    }
 
     let class = |name: &str| find(&made, "RuntimeClass", name);
     let tolerated = |name: &str| class(name).items("/scheduling/tolerations").iter().map(|it| it.text("/key"));
@@ -106,11 +110,11 @@ fn with_every_option_on_the_api_server_accepts_every_object() {
             "caBundle": {"configMap": "authority", "key": "root.pem"}, "pullSecrets": ["one", "two"],
         })),
         "controller": merge(pods, &json!({"replicas": 2})),
-        "probes": {"pullSecrets": ["registry"]},
+        "probes": {"pullSecrets": ["registry"], "resources": {"limits": {"cpu": 1, "memory": "64Mi"}, "requests": {}}},
         "openshift": true,
         "monitoring": {"podMonitor": on, "rules": on, "dashboard": on},
     });
-    let rendered = render(&values, &["--is-upgrade", "--kube-version", "1.34.1-gke.1"]).unwrap();
+    let rendered = render(&values, &["--is-upgrade"]).unwrap();
     let made: Vec<_> = rendered.iter().map(accepted).collect();
     for (kind, name) in [
         ("Job", "sandbar-upgrade-crds"),
@@ -129,6 +133,35 @@ fn with_every_option_on_the_api_server_accepts_every_object() {
     let agent = &find(&made, "DaemonSet", "sandbar-agent")["spec"]["template"]["spec"]["containers"][0];
     assert_eq!(agent["image"], format!("localhost/sandbar@{}", digest()));
     assert!(agent.items("/env").contains(&json!({"name": "SANDBAR_NO_PROXY", "value": "a,b"})));
+    let resources = r#"{"limits":{"cpu":"1","memory":"64Mi"}}"#;
+    assert!(agent.items("/env").contains(&json!({"name": "SANDBAR_PROBE_RESOURCES", "value": resources})));
+}
+
+#[test]
+fn probes_get_the_images_pull_secret_or_the_install_says_how() {
+    let values = |name: &str| json!({"image": {"pullSecrets": [name]}});
+    // The objects of `manifests/` are there already, and are no release's.
+    let install = |name: &str| {
+        let install = ["install", "sandbar", "manifests/chart", "--dry-run=server", "--take-ownership", "-o=json"];
+        let set = format!("--set=image.pullSecrets={{{name}}}");
+        CLUSTER.try_helm(&[&install[..], &["--namespace", NAMESPACE, &set]].concat())
+    };
+    let secret = CLUSTER.apply(&json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login", "namespace": NAMESPACE},
+        "type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": "{}"},
+    }));
+    let release: Value = serde_json::from_str(&install("login").unwrap()).unwrap();
+    let made = documents(release.text("/manifest"));
+    let copy = accepted(find(&made, "Secret", "login"));
+    assert_eq!([&copy["type"], &copy["data"]], [&secret["type"], &secret["data"]]);
+    assert_eq!(copy.full_name(), "sandbar-probes/login");
+    let settings = find(&made, "DaemonSet", "sandbar-agent").items("/spec/template/spec/containers/0/env");
+    assert!(settings.contains(&json!({"name": "SANDBAR_PROBE_PULL_SECRETS", "value": "login"})));
+
+    assert_refused(install("absent"), "no Secret sandbar-system/absent to copy", &"a missing Secret");
+    let offline = |version| render(&values("login"), &["--kube-version", version]);
+    assert_refused(offline("1.35.0-gke.1"), "set probes.pullSecrets={login}", &"a rendering with no cluster");
+    offline("1.34.3").unwrap();
 }
 
 /// The probes' namespace enforces the restricted profile, so the API server judges the pods there.

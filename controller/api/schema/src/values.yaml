@@ -94,6 +94,7 @@ properties:
       namespace: {type: string, maxLength: 63, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'}
       timeout: {$ref: "#/definitions/duration"}
       pullSecrets: {$ref: "#/definitions/names"}
+      resources: {$ref: "#/definitions/resources"}
   admissionPolicies:
     type: object
     required: [enabled, evictions]
