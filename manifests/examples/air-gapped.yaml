@@ -46,6 +46,7 @@ apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata:
   name: gvisor
+  labels: {app.kubernetes.io/name: sandbar}
 handler: runsc
 scheduling:
   nodeSelector:

@@ -10,6 +10,8 @@ metadata:
   name: kata
 spec:
   runtime: Kata
+  # This release lacks the fixes to pod annotations that came with 4.0 (CVE-2026-50540) and 4.3.0. Take a later image
+  # if the bakery has one, and do not widen `podAnnotations`.
   version: "3.21.0"
   install:
     sysext:
@@ -35,6 +37,7 @@ apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata:
   name: kata
+  labels: {app.kubernetes.io/name: sandbar}
 handler: kata-qemu
 overhead:
   podFixed: {cpu: 250m, memory: 320Mi}

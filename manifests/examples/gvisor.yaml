@@ -38,7 +38,9 @@ spec:
 apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata:
+  # GKE Sandbox has a class of this name. There, take another, such as sandbar-gvisor.
   name: gvisor
+  labels: {app.kubernetes.io/name: sandbar}
 handler: runsc
 scheduling:
   nodeSelector:

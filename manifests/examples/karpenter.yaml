@@ -3,6 +3,9 @@
 # Karpenter starts a node for a sandboxed pod only if the template has the label that the RuntimeClass selects. The
 # startup taint keeps pods off until a sandbox has really run there. While a new node has that taint it needs no slot,
 # so any number can start at once.
+#
+# The startup taint is the one that sandbar itself closes a node with. Karpenter takes any other taint on a new node
+# for a lasting one, and would start a spare node meanwhile.
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
@@ -14,7 +17,7 @@ spec:
         handler.sandbar.dev/runsc: "true"
     spec:
       startupTaints:
-        - {key: example.com/sandbox-not-ready, effect: NoSchedule}
+        - {key: startup-taint.cluster-autoscaler.kubernetes.io/sandbar, effect: NoSchedule}
       # Yours. Its image must have systemd and a containerd that can be configured: AL2023, not Bottlerocket.
       nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
       requirements:
@@ -48,7 +51,7 @@ spec:
     matchLabels:
       karpenter.sh/nodepool: gvisor
   extensions: [gvisor]
-  startupTaints: [example.com/sandbox-not-ready]
+  startupTaints: [startup-taint.cluster-autoscaler.kubernetes.io/sandbar]
   rollout:
     maxUnavailable: 10%
 ---
@@ -56,6 +59,7 @@ apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata:
   name: gvisor
+  labels: {app.kubernetes.io/name: sandbar}
 handler: runsc
 scheduling:
   nodeSelector:

@@ -15,13 +15,14 @@ metadata:
   name: kata
 spec:
   runtime: Kata
-  version: "4.1.0"
+  # Releases before 4.3.0 let pods set too much through annotations.
+  version: "4.3.1"
   install:
     archive:
       sources:
         - arch: amd64
-          url: https://github.com/kata-containers/kata-containers/releases/download/4.1.0/kata-static-4.1.0-amd64.tar.zst
-          digest: sha256:3dc6b69c4acb787b967b04b64599a20d02a8beb1a8eaab3084110df9d0b08c96
+          url: https://github.com/kata-containers/kata-containers/releases/download/4.3.1/kata-static-4.3.1-amd64.tar.zst
+          digest: sha256:1463a2b86845f4d3d8e87f2f764ec59856fc0fee3520967a79ade32762be2e97
   handlers:
     # The name picks the shim and the shipped config. Others are kata-clh-runtime-rs and kata-dragonball.
     - name: kata-qemu-runtime-rs
@@ -45,6 +46,7 @@ apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata:
   name: kata
+  labels: {app.kubernetes.io/name: sandbar}
 handler: kata-qemu-runtime-rs
 overhead:
   podFixed: {cpu: 250m, memory: 320Mi}

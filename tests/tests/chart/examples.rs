@@ -29,7 +29,9 @@ fn every_example_is_accepted_and_complete() {
             let extension: SandboxExtension = parse(find(&objects, "SandboxExtension", &name));
             for handler in extension.spec.freeze(&name).unwrap().handlers {
                 let guards = |class: &Value| {
+                    // Uninstalling deletes by this label, since a class of the same name may be someone else's.
                     class["handler"] == handler.name
+                        && class.label("app.kubernetes.io/name") == Some("sandbar")
                         && class["scheduling"]["nodeSelector"][keys::ready_label(&handler.name)] == "true"
                 };
                 assert!(objects.iter().any(guards), "{file} has no RuntimeClass for {}", handler.name);
