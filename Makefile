@@ -4,6 +4,7 @@ IMAGE ?= localhost/sandbar:dev
 ARCHIVE ?= target/image/sandbar.tar
 
 LAB := tests/lab/lab
+OLDEST_KUBERNETES := 1.30.3
 BINARIES := sandbar-agent sandbar-controller
 built = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(if $(filter dev,$1),debug,$1)
 BUILT = $(call built,$(PROFILE))
@@ -15,7 +16,8 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 MAKEFLAGS += --no-print-directory
 .DEFAULT_GOAL := help
-.PHONY: help image pack push demo test soak test-vm bench lint setup long-build test-build test-labs test-simulation generate
+.PHONY: help image pack push demo test soak test-vm bench lint setup long-build test-build test-labs test-oldest \
+	test-simulation generate
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,13 +47,18 @@ demo: ## Show sandbar at work on a local three-node cluster (needs root; KEEP=1 
 
 test: ## Install what is missing, then run the lints and all tests (needs root)
 	@$(LAB) check
-	@$(LAB) setup & setup=$$!; $(MAKE) test-build; wait $$setup
+	@LAB_KUBERNETES=$(OLDEST_KUBERNETES) $(LAB) setup & setup=$$!; $(MAKE) test-build; wait $$setup
 	@# Labs spend much of their time waiting, so what only computes runs beside them, and prints afterwards.
 	@nice $(MAKE) --keep-going lint test-simulation &>$(BESIDE) & beside=$$!; \
-	status=0; $(MAKE) test-labs || status=1; wait $$beside || status=1; cat $(BESIDE); exit $$status
+	status=0; $(MAKE) --keep-going test-labs test-oldest || status=1; wait $$beside || status=1; cat $(BESIDE); exit $$status
 
 test-labs:
 	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(TEST) --lib --bin kubectl-sandbar --test '[!s]*'
+
+# The main job and the admission policies, on the oldest Kubernetes that the README claims.
+test-oldest:
+	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) LAB_KUBERNETES=$(OLDEST_KUBERNETES) \
+	  $(TEST) --test chart --test e2e -- main_job::containerd confinement::
 
 test-simulation:
 	$(TEST) --test 's*'

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::{fs, process, thread};
+use std::{env, fs, process, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -42,7 +42,12 @@ impl Cluster {
         must(try_run(&mut up), "start a lab");
         let directory = PathBuf::from(run(lab().env("LAB_NAME", &name).arg("path")));
         let network = Network::new(&name, &directory.join("admin.kubeconfig"));
-        Self { name, directory, network }
+        let cluster = Self { name, directory, network };
+        if let Ok(version) = env::var("LAB_KUBERNETES") {
+            let served = cluster.block_on(cluster.client().apiserver_version()).expect("the API server's version");
+            assert_eq!(served.git_version, format!("v{version}"));
+        }
+        cluster
     }
 
     /// Its `LAB_NAME`.

@@ -30,6 +30,7 @@ up() {
   trap 'exit 130' INT TERM
 
   mkdir -p "$STATE"/{pki,log,pid,files,images,nodes}
+  ln -s "$BIN${LAB_KUBERNETES:+-$LAB_KUBERNETES}" "$KUBERNETES"
   compgen -G '/dev/loop[0-9]*' >"$STATE/loop-devices" || true
   make_network
   [[ -z $owner ]] || follow_owner "$owner"
@@ -232,7 +233,7 @@ write_api_server_flags() {
 start_api_server() {
   local flags
   mapfile -t flags <"$STATE/api-server.flags"
-  start_daemon api-server env -i GOGC=200 "$BIN/kube-apiserver" "${flags[@]}"
+  start_daemon api-server env -i GOGC=200 "$KUBERNETES/kube-apiserver" "${flags[@]}"
   wait_for 180 "the API server" api_server_is_ready_or_dead
   is_running "$STATE/pid/api-server" || die "the API server ended: see $STATE/log/api-server.log"
 }
@@ -246,11 +247,11 @@ start_controllers() {
   for name in controller-manager scheduler; do
     make_kubeconfig "$name" "/O=system:masters/CN=system:kube-$name" "$STATE/$name.kubeconfig"
   done
-  start_daemon controller-manager env -i "$BIN/kube-controller-manager" --leader-elect=false --secure-port=0 \
+  start_daemon controller-manager env -i "$KUBERNETES/kube-controller-manager" --leader-elect=false --secure-port=0 \
     --kubeconfig="$STATE/controller-manager.kubeconfig" --root-ca-file="$STATE/pki/ca.crt" \
     --service-account-private-key-file="$STATE/pki/tokens.key" --flex-volume-plugin-dir="$STATE/flex" \
     --kube-api-qps=200 --kube-api-burst=400 "${extra[@]}"
-  start_daemon scheduler env -i "$BIN/kube-scheduler" --leader-elect=false --secure-port=0 \
+  start_daemon scheduler env -i "$KUBERNETES/kube-scheduler" --leader-elect=false --secure-port=0 \
     --kubeconfig="$STATE/scheduler.kubeconfig"
 }
 

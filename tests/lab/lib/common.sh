@@ -7,6 +7,8 @@ export LAB_HOME=${LAB_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/sandbar-lab}
 CACHE=$LAB_HOME/cache
 BIN=$CACHE/bin
 STATE=$LAB_HOME/labs/$LAB_NAME
+# A link to the programs of the version that this lab was started with.
+KUBERNETES=$STATE/kubernetes
 
 # Each lab has a network namespace of its own, so all labs use the same addresses.
 NETNS=sandbar-$LAB_NAME

@@ -114,7 +114,7 @@ mount_disks() {
   mkdir -p "$root"/var/lib/{containerd,kubelet} "$root"/lab/{bin,images}
   # Containers' overlays cannot sit on another overlay.
   for name in containerd kubelet; do mount --bind "$home/$name" "$root/var/lib/$name"; done
-  mount --bind -o ro "$BIN" "$root/lab/bin"
+  mount --bind -o ro "$KUBERNETES" "$root/lab/bin"
   mount --bind -o ro "$STATE/images" "$root/lab/images"
   mount -t tmpfs -o mode=755 tmpfs "$root/run"
 }

@@ -30,6 +30,10 @@ write_node_files() {
   sed "s|@POD_SUBNET@|$pods|" "$files/cni.conflist" >"$root/etc/cni/net.d/10-lab.conflist"
   sed "s/@CGROUP_DRIVER@/$driver/; s/@OPEN_FILES@/$(ulimit -Hn)/" "$files/kubelet.yaml" \
     >"$root/etc/kubernetes/kubelet.yaml"
+  # A kubelet does not start with a feature gate that it does not know.
+  if [[ $("$KUBERNETES/kubelet" --version) == *\ v1.3[01].* ]]; then
+    sed -i -E '/^(failCgroupV1|featureGates|crashLoopBackOff):/d' "$root/etc/kubernetes/kubelet.yaml"
+  fi
   cp "$STATE/pki/ca.crt" "$root/etc/kubernetes/"
   make_kubeconfig "$name" "/O=system:nodes/CN=system:node:$name" "$root/etc/kubernetes/kubelet.kubeconfig"
 

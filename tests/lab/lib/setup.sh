@@ -9,12 +9,12 @@ KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 # setup [api|nodes|tools|vm]...
 setup() {
-  local group name steps=() missing=() pids=() failed=0
+  local group name steps=() missing=() pids=() failed=0 kubernetes=(kubernetes ${LAB_KUBERNETES:+"kubernetes@$LAB_KUBERNETES"})
   (($#)) || set -- nodes tools
   for group; do
     case $group in
-      api) steps+=(kubernetes helm etcd busybox) ;;
-      nodes) steps+=(gvisor node_root kubernetes helm etcd busybox old_and_new_containerd) ;;
+      api) steps+=("${kubernetes[@]}" helm etcd busybox) ;;
+      nodes) steps+=(gvisor node_root "${kubernetes[@]}" helm etcd busybox old_and_new_containerd) ;;
       tools) steps+=(helm actionlint host_tools servers) ;;
       vm) steps+=(vm_root) ;;
       *) die "setup knows api, nodes, tools and vm, not '$group'" ;;
@@ -50,7 +50,7 @@ kill_trees() {
   done
 }
 
-# Runs setup_NAME in an empty directory, unless it is done. Whoever else needs the step waits for it.
+# step NAME[@ARGUMENT]: runs setup_NAME in an empty directory, unless it is done. Whoever else needs it waits for it.
 step() (
   local name=$1 log=$CACHE/log/$1.log work=$CACHE/work/$1
   exec 8>"$CACHE/lock/$name"
@@ -222,9 +222,15 @@ download() {
   sha256sum --check <<<"$sum  $file"
 }
 
+# setup_kubernetes [VERSION]: a version that is asked for gets a directory of its own, and is never the PATH's.
 setup_kubernetes() {
-  local program url
-  if keep_from_path "${KUBERNETES_PROGRAMS[@]}"; then return; fi
+  local program url BIN=$BIN KUBERNETES_VERSION=${1:-$KUBERNETES_VERSION}
+  if (($#)); then
+    BIN=$BIN-$1
+    mkdir -p "$BIN"
+  elif keep_from_path "${KUBERNETES_PROGRAMS[@]}"; then
+    return
+  fi
   if conda kubernetes-{server,node,client}="$KUBERNETES_VERSION"; then
     keep "${KUBERNETES_PROGRAMS[@]/#/conda/bin/}"
     return

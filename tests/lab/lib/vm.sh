@@ -35,7 +35,7 @@ make_vm_disk() {
   cp -a "$VM_ROOT" "$root"
   cp -a "$CACHE/containerd-2.1/usr/bin/." "$root/usr/bin/"
   mkdir -p "$root"/{lab/{bin,images},root/.ssh}
-  cp "$BIN/kubelet" "$root/lab/bin/"
+  cp "$KUBERNETES/kubelet" "$root/lab/bin/"
   cp "$STATE"/images/*.tar "$root/lab/images/"
   write_node_files "$root" vm1 "$VM_ADDRESS" "$VM_PODS" 2.1 systemd
   # This kernel is the node's own, so the kubelet may tune it.
@@ -141,7 +141,7 @@ vm_command() {
     destroy)
       kill_pid "$STATE/pid/vm1"
       rm -rf --one-file-system "$VM_HOME"
-      in_lab "$BIN/kubectl" --kubeconfig "$STATE/admin.kubeconfig" --cache-dir "$STATE/kubectl-cache" \
+      in_lab "$KUBERNETES/kubectl" --kubeconfig "$STATE/admin.kubeconfig" --cache-dir "$STATE/kubectl-cache" \
         delete node vm1 --ignore-not-found
       ;;
     *) die "vm knows up, start, wait, ssh, reboot, cut and destroy, not '${1:-}'" ;;
