@@ -10,10 +10,10 @@ use crate::{Machine, files};
 
 #[derive(Clone, Default)]
 pub(crate) struct Os {
-    booted: BTreeSet<String>,
+    pub booted: BTreeSet<String>,
     pub staged: Option<BTreeSet<String>>,
     /// What packages and system extensions have laid over the root, parents first.
-    overlay: Vec<PathBuf>,
+    pub overlay: Vec<PathBuf>,
 }
 
 impl Os {

@@ -11,3 +11,4 @@ mod reliability;
 mod rollout;
 mod status;
 mod support;
+mod upgrade;

@@ -6,6 +6,7 @@ mod fleet;
 mod kata;
 mod mishaps;
 mod state;
+mod upgrade;
 
 use serde_json::Value;
 
