@@ -7,6 +7,7 @@ mod config_version;
 mod cost;
 mod extension;
 mod frozen;
+pub mod kata;
 pub mod keys;
 mod node;
 mod node_status;

@@ -1,37 +1,75 @@
 //! `kubectl sandbar`. A command reads what it needs, makes a report with a pure function, and prints that report as
-//! text or as data.
+//! text or as data. `commands` uses `cluster`, `output` and `parse`, which know nothing of it or of each other.
 
-mod args;
 mod cluster;
-mod complete;
-mod connect;
-mod control;
-mod fleet;
-mod gather;
-mod generate;
-mod logs;
-mod manifest;
-mod mend;
-mod names;
+mod commands;
 mod output;
-mod page;
-mod plan;
-mod status;
-mod wait;
-mod why;
+mod parse;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::args::{Args, Command};
-use crate::output::{Output, PipeClosed};
+use crate::commands::{complete, connect, gather, import, init, logs, plan, status, steer, upgrade, wait, why};
+use crate::output::{Format, Output, PipeClosed};
+use crate::parse::Connection;
+
+/// See, plan and steer sandboxed containers on a cluster's nodes.
+#[derive(Debug, Parser)]
+#[command(name = "kubectl-sandbar", bin_name = "kubectl sandbar", version)]
+struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// Print data for programs instead of text
+    #[arg(short, long, global = true, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Show each pool's progress, and what each node waits for
+    Status(status::Args),
+    /// Explain where a node stands, and what to do about it
+    Why(why::Args),
+    /// Print the log of a node's agent
+    Logs(logs::Args),
+    /// Show what applying files would do to each node, and change nothing
+    Plan(plan::Args),
+    /// Wait until pools are Ready with their latest spec, extensions and nodes
+    Wait(wait::Args),
+    /// Move an extension to another release, and keep the rest of it
+    Upgrade(upgrade::Args),
+    /// Start no new change in these pools; changes under way finish
+    Pause(steer::Pools),
+    /// Let paused pools go on
+    Resume(steer::Pools),
+    /// Try again what failed in these pools or on these nodes
+    Retry(steer::Retry),
+    /// Keep nodes out of rollouts
+    Hold(steer::Hold),
+    /// Let held nodes take part again
+    Release(steer::Nodes),
+    /// Print an extension, a pool and RuntimeClasses for a release, with its digests
+    Init(init::Args),
+    /// Print the same for a KataConfig or for kata-deploy's Helm values
+    Import(import::Args),
+    /// Write a support bundle, with secrets masked
+    Gather(gather::Args),
+    /// Print a shell's completion script for kubectl-sandbar
+    #[command(alias = "completion")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let outcome = match complete::request() {
-        Some(words) => complete::answer(&words).await,
+        Some(words) => complete::answer(Args::command(), &words).await,
         None => run(Args::parse()).await,
     };
     match outcome {
@@ -44,21 +82,47 @@ async fn main() -> ExitCode {
 }
 
 async fn run(args: Args) -> Result<()> {
-    let (output, cluster) = (Output::new(args.output), args.connection.open());
+    let (output, cluster) = (Output::new(args.output), connect(&args.connection));
     match args.command {
         Command::Status(args) => status::run(&cluster.await?, &args, output).await,
         Command::Why(args) => why::run(&cluster.await?, &args, output).await,
         Command::Logs(args) => logs::run(&cluster.await?, &args, output).await,
         Command::Plan(args) => plan::run(&cluster.await?, &args, output).await,
         Command::Wait(args) => wait::run(&cluster.await?, &args, output).await,
-        Command::Pause(args) => control::set_paused(&cluster.await?, &args, true, output).await,
-        Command::Resume(args) => control::set_paused(&cluster.await?, &args, false, output).await,
-        Command::Retry(args) => control::retry(&cluster.await?, &args, output).await,
-        Command::Hold(args) => control::set_hold(&cluster.await?, &args.nodes, Some(&args.reason), output).await,
-        Command::Release(args) => control::set_hold(&cluster.await?, &args, None, output).await,
+        Command::Upgrade(args) => upgrade::run(&cluster.await?, &args, output).await,
+        Command::Pause(args) => steer::set_paused(&cluster.await?, &args, true, output).await,
+        Command::Resume(args) => steer::set_paused(&cluster.await?, &args, false, output).await,
+        Command::Retry(args) => steer::retry(&cluster.await?, &args, output).await,
+        Command::Hold(args) => steer::set_hold(&cluster.await?, &args.nodes, Some(&args.reason), output).await,
+        Command::Release(args) => steer::set_hold(&cluster.await?, &args, None, output).await,
         Command::Gather(args) => gather::run(&cluster.await?, &args, output).await,
-        Command::Init(args) => generate::init(&args, output),
-        Command::Import(args) => generate::import(&args, output),
-        Command::Completions { shell } => complete::script(shell),
+        Command::Init(args) => init::run(&args, output),
+        Command::Import(args) => import::run(&args, output),
+        Command::Completions { shell } => complete::script(Args::command(), shell),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::commands::complete::Expected;
+
+    #[test]
+    fn no_two_flags_collide() {
+        Args::command().debug_assert();
+    }
+
+    fn after(line: &str, typed: &str) -> Expected {
+        complete::expected(Args::command(), &line.split_whitespace().map(str::to_owned).collect::<Vec<_>>(), typed)
+    }
+
+    #[test]
+    fn each_place_on_the_line_offers_its_own_words() {
+        let offers = |expected, word: &str| matches!(expected, Expected::Words(all) if all.iter().any(|it| it == word));
+        assert!(offers(after("", ""), "status") && offers(after("status", "--w"), "--watch"));
+        assert!(offers(after("init", ""), "gvisor") && offers(after("why n1 -o", ""), "json"));
+        assert_eq!(after("plan -f", ""), Expected::File);
+        assert_eq!(after("--context prod logs", ""), Expected::Objects("NODE".to_owned()));
+        assert_eq!(after("retry", ""), Expected::Objects("POOL|NODE".to_owned()));
     }
 }

@@ -1,4 +1,4 @@
-//! `init` and `import`, against a mirror on loopback. The API server must accept what they print.
+//! `init`, `import` and `upgrade`, against a mirror on loopback. The API server must accept what they print.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -6,10 +6,10 @@ use std::net::TcpListener;
 use std::process::Command;
 use std::thread;
 
-use sandbar_tests::{Object, Value, assert_has, repository, run, try_run};
+use sandbar_tests::{Object, Value, assert_has, json, repository, run, try_run};
 
 use crate::program;
-use crate::support::CLUSTER;
+use crate::support::{CLUSTER, plugin};
 
 /// The SHA-256 of `abc`.
 const DIGEST: &str = "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
@@ -24,6 +24,8 @@ fn mirror() -> String {
                 BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
             let (status, body) = match head[0].split(' ').nth(1).unwrap() {
                 "/20260928.0/x86_64/gvisor.tar.bz2.sha512" => ("200 OK", format!("{:0128}  gvisor.tar.bz2\n", 7)),
+                "/20261005.1/x86_64/gvisor.tar.zstd.sha512" => ("200 OK", format!("{:0128}  gvisor.tar.zstd\n", 8)),
+                "/" => ("200 OK", "<a>20260928.0/</a> <a>20261005.1/</a> <a>4.1.0/</a> nginx/9.9.9".to_owned()),
                 "/20260928.0/aarch64/gvisor.tar.bz2" => ("200 OK", "abc".to_owned()),
                 path if path.starts_with("/4.1.0/") || path.starts_with("/3.19.1/") => ("200 OK", "abc".to_owned()),
                 _ => ("404 Not Found", String::new()),
@@ -57,7 +59,10 @@ fn init_works_out_the_digests() {
     assert_eq!(digests, [&format!("sha512:{:0128}", 7), DIGEST]);
     assert_eq!(gvisor["items"][2]["scheduling"]["nodeSelector"]["handler.sandbar.dev/runsc"], "true");
 
-    let kata = as_stored(&offline(&format!("init kata --version 4.1.0 --mirror {mirror} -o json")).unwrap());
+    let latest = offline(&format!("init gvisor --version latest --arch amd64 --mirror {mirror}")).unwrap();
+    assert_has(&latest, &["/20261005.1/x86_64/gvisor.tar.zstd"]);
+
+    let kata = as_stored(&offline(&format!("init kata --version latest --mirror {mirror} -o json")).unwrap());
     assert_eq!(kata.text("/items/0/spec/install/archive/sources/0/digest"), DIGEST);
     for words in ["kata --version 4.9.9", "gvisor --version 20200101"] {
         assert_has(&offline(&format!("init {words} --mirror {mirror}")).unwrap_err(), &["check --version"]);
@@ -76,4 +81,61 @@ fn what_is_imported_can_be_applied() {
         assert_has(&printed, &["# Not carried over:", left_out]);
         assert_eq!(as_stored(&printed)["items"][1]["kind"], "SandboxPool");
     }
+}
+
+#[test]
+fn helm_makes_the_same_objects_from_the_values_that_init_prints() {
+    let init = format!("init kata --version 4.1.0 --name valued --runtime-class other --mirror {}", mirror());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, offline(&format!("{init} --print values")).unwrap()).unwrap();
+    let only = ["-s", "templates/sandboxes.yaml", "-s", "templates/runtime-classes.yaml", "-f"];
+    let made =
+        run(CLUSTER.command("helm").arg("template").arg(repository("manifests/chart")).args(only).arg(file.path()));
+    let content = |printed: &str| {
+        let brief = |it: &Value| json!([it["metadata"]["name"], it["spec"], it["overhead"], it["scheduling"]]);
+        as_stored(printed).items("/items").iter().map(brief).collect::<Vec<_>>()
+    };
+    assert_eq!(content(&made), content(&offline(&init).unwrap()));
+    assert_eq!(content(&made)[2][0], "other");
+}
+
+#[test]
+fn an_upgrade_changes_only_the_release_and_warns_of_the_objects_owner() {
+    // The lab has a loopback of its own.
+    let files = tempfile::tempdir().unwrap();
+    for (version, file, digest) in [("20260928.0", "gvisor.tar.bz2", 7), ("20261005.1", "gvisor.tar.zstd", 8)] {
+        let directory = files.path().join(version).join("x86_64");
+        fs::create_dir_all(&directory).unwrap();
+        fs::write(directory.join(format!("{file}.sha512")), format!("{digest:0128}  {file}\n")).unwrap();
+    }
+    let mirror = format!("file://{}", files.path().display());
+    let mut old = as_stored(
+        &offline(&format!("init gvisor --version 20260928 --arch amd64 --name upgraded --mirror {mirror}")).unwrap(),
+    )["items"][0]
+        .take();
+    old["metadata"] = json!({"name": "upgraded", "annotations": {"meta.helm.sh/release-name": "platform"}});
+    old["spec"]["handlers"][0]["config"] = "# Ours.\n[runsc_config]\nplatform = 'kvm'\n".into();
+    CLUSTER.apply(&old);
+    let stored = || CLUSTER.get("sandboxextension", "upgraded");
+    let mut new = old["spec"].clone();
+    let url = format!("{mirror}/20261005.1/x86_64/gvisor.tar.zstd");
+    new["install"]["archive"]["sources"] =
+        json!([{"url": url, "digest": format!("sha512:{:0128}", 8), "arch": "amd64"}]);
+    new["version"] = "20261005.1".into();
+
+    assert_eq!(plugin().json("upgrade upgraded --version 20261005.1 --print objects")["spec"], new);
+    let values = plugin().json("upgrade upgraded --version 20261005.1 --print values");
+    assert_eq!(
+        values["sandboxes"]["upgraded"]["extension"],
+        json!({"version": new["version"], "install": new["install"]})
+    );
+    assert_has(&plugin().fails("upgrade upgraded --version 20200101.0"), &["check --version"]);
+    assert_eq!(stored()["spec"], old["spec"]);
+
+    let said = plugin().command("upgrade upgraded --version 20261005").output().unwrap();
+    assert_has(&String::from_utf8_lossy(&said.stdout), &["20260928.0 -> 20261005.1"]);
+    assert_has(&String::from_utf8_lossy(&said.stderr), &["the Helm release platform"]);
+    assert_eq!(stored()["spec"], new);
+    assert_has(stored().text("/metadata/annotations/kubernetes.io~1change-cause"), &["--version 20261005.1, by "]);
+    assert_eq!(plugin().json("upgrade upgraded --version 20261005.1")["changed"], false);
 }

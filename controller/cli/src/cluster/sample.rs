@@ -1,0 +1,105 @@
+//! For tests: a pool in the middle of a rollout, with a node in each kind of trouble.
+
+use jiff::Timestamp;
+use sandbar_api::{SandboxExtension, Target};
+use serde_json::{Value, from_value, json};
+
+use super::fleet::{Fleet, named};
+
+const EARLIER: &str = "2026-01-01T11:55:00Z";
+
+pub fn now() -> Timestamp {
+    "2026-01-01T12:00:00Z".parse().unwrap()
+}
+
+fn condition(type_: &str, reason: &str, message: &str) -> Value {
+    json!({"type": type_, "status": "True", "reason": reason, "message": message, "lastTransitionTime": EARLIER})
+}
+
+fn extension() -> SandboxExtension {
+    let source = json!({"url": "https://example.com/gvisor.tar", "digest": "sha256:aa"});
+    let install = json!({"archive": {"sources": [source]}});
+    let spec = json!({"runtime": "GVisor", "version": "1.0", "install": install, "handlers": [{"name": "runsc"}]});
+    from_value(json!({"metadata": {"name": "gvisor"}, "spec": spec})).unwrap()
+}
+
+fn target() -> Target {
+    Target::new(vec![extension().spec.freeze("gvisor").unwrap()])
+}
+
+fn add(fleet: &mut Fleet, name: &str, granted: bool, mut status: Value) {
+    let metadata = json!({"name": name, "uid": name, "generation": 1, "labels": {"sandbox": "true"}});
+    let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    fleet.nodes.insert(name.to_owned(), from_value(json!({"metadata": metadata, "status": ready})).unwrap());
+    let mut spec = json!({"nodeUID": name, "pool": "workers"});
+    spec[if granted { "desired" } else { "next" }] = json!(target());
+    if granted {
+        spec["desired"]["grant"] = json!({"id": 1, "at": EARLIER, "allows": "RuntimeRestart"});
+    }
+    let current = if status["finished"].is_null() { "none".to_owned() } else { target().config_version };
+    (status["observedGeneration"], status["configVersion"]) = (1.into(), json!({"current": current}));
+    let report = json!({"metadata": metadata, "spec": spec, "status": status});
+    fleet.reports.insert(name.to_owned(), from_value(report).unwrap());
+}
+
+pub fn add_enabled(fleet: &mut Fleet, name: &str) {
+    let status = json!({
+        "phase": "Enabled", "finished": {"grant": 1, "at": EARLIER},
+        "conditions": [condition("Available", "Verified", "")],
+        "handlers": [{"name": "runsc", "verified": "Sandbox", "guestKernel": "4.4.0"}],
+        "host": {
+            "os": "Debian", "osVersion": "13", "kernel": "6.12", "architecture": "amd64",
+            "containerRuntime": "containerd 2.1",
+        },
+    });
+    add(fleet, name, true, status);
+}
+
+pub fn fleet() -> Fleet {
+    let version = target().config_version;
+    let pool = json!({
+        "metadata": {"name": "workers", "generation": 1, "creationTimestamp": EARLIER},
+        "spec": {"nodeSelector": {"matchLabels": {"sandbox": "true"}}, "extensions": ["gvisor"]},
+        "status": {
+            "observedGeneration": 1, "configVersion": version,
+            "nodes": {
+                "selected": 7, "enabled": 1, "enabling": 1, "waitingToEnable": 1, "failedToEnable": 2,
+                "ineligible": 1, "held": 1, "waitingToDisable": 1,
+            },
+            "attention": [{"node": "queued", "state": "WaitingToEnable", "reason": "NoSlot", "message": "1 of 1 in use."}],
+            "conditions": [condition("Degraded", "NodesFailed", "2 nodes failed."), condition("ExtensionsReady", "Ok", "")],
+        },
+    });
+    let pools = named([from_value(pool).unwrap()]);
+    let mut fleet = Fleet { pools, extensions: named([extension()]), ..Fleet::default() };
+    for (name, phase, state, reason, message) in [
+        ("digest", "Failed", "Failed", "DigestMismatch", "gvisor.tar has the digest sha256:bb."),
+        ("small", "Ineligible", "Ineligible", "DeviceMissing", "/dev/kvm does not open."),
+        ("queued", "Disabled", "Prepared", "WaitingForGrant", ""),
+        ("held", "Disabled", "Prepared", "WaitingForGrant", ""),
+    ] {
+        let mut next = json!({"configVersion": version, "state": state, "reason": reason, "message": message});
+        next["disruption"] = "RuntimeRestart".into();
+        add(&mut fleet, name, false, json!({"phase": phase, "next": next}));
+    }
+    fleet.nodes.get_mut("held").unwrap().metadata.annotations =
+        from_value(json!({"sandbar.dev/hold": "disk"})).unwrap();
+    let mut step = condition("UpdateExecuted", "RestartingRuntime", "");
+    step["status"] = "Unknown".into();
+    let restarting = condition("Progressing", "RestartingRuntime", "containerd is restarting.");
+    add(&mut fleet, "busy", true, json!({"phase": "Enabling", "conditions": [restarting, step]}));
+    let failure = json!({
+        "grant": 1, "configVersion": version, "step": "Verify", "at": EARLIER, "reason": "ProbeFailed",
+        "message": "The probe pod did not start.", "logTail": "runsc: unknown flag\nexit status 2",
+    });
+    add(&mut fleet, "probe", true, json!({"phase": "Failed", "lastFailure": failure}));
+    add_enabled(&mut fleet, "good");
+    add_enabled(&mut fleet, "leaving");
+    fleet.nodes.get_mut("leaving").unwrap().metadata.labels = None;
+    let blocked = json!({
+        "configVersion": "none", "state": "Blocked", "reason": "SandboxesRunning", "message": "1 sandbox runs.",
+        "blockedBy": ["shop/web-1"],
+    });
+    fleet.reports.get_mut("leaving").unwrap().status.as_mut().unwrap().next = from_value(blocked).unwrap();
+    fleet
+}

@@ -1,0 +1,23 @@
+//! `import`'s flags.
+
+use std::path::PathBuf;
+
+use crate::commands::bundle::Common;
+
+#[derive(Debug, Default, clap::Args)]
+pub struct Args {
+    /// A KataConfig, or kata-deploy's values; - for standard input. Later values files override earlier ones
+    #[arg(short, long, value_name = "FILE", required = true)]
+    pub filename: Vec<PathBuf>,
+    /// For kata-deploy: the Kata release, which is the chart's version [default: the values' image.tag]
+    #[arg(long)]
+    pub version: Option<String>,
+    /// For kata-deploy as a subchart: the key that its values are under, as A.B, or . for the top [default: found]
+    #[arg(long)]
+    pub key: Option<String>,
+    /// For a KataConfig: what `oc adm release info --image-for rhel-coreos-extensions` prints
+    #[arg(long, value_name = "IMAGE")]
+    pub extensions_image: Option<String>,
+    #[command(flatten)]
+    pub common: Common,
+}

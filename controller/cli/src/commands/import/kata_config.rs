@@ -1,0 +1,87 @@
+//! A `KataConfig` of the OpenShift sandboxed containers operator.
+
+use anyhow::{Result, bail};
+use sandbar_api::{Handler, Install, RpmOstree, Runtime, Source};
+use serde_json::json;
+
+use super::flags::Args;
+use super::selection::{self, POOL_SELECTOR};
+use super::settings::Settings;
+use crate::commands::bundle::{Bundle, Class};
+use crate::commands::releases::Arch;
+
+/// RPMs from an image bring no dependency along, so all that the base image lacks is named.
+const DEPENDENCIES: &str = "capstone libfdt libpng pixman qemu-img qemu-kvm-common qemu-kvm-core virtiofsd";
+const AMD64_DEPENDENCIES: &str =
+    "daxctl-libs edk2-ovmf ipxe-roms-qemu libpmem librdmacm ndctl-libs seabios-bin seavgabios-bin";
+
+pub fn convert(mut settings: Settings, args: &Args) -> Result<Bundle> {
+    if args.version.is_some() || args.key.is_some() || args.common.origin.mirror.is_some() {
+        bail!(
+            "--version, --key and --mirror are for kata-deploy; a KataConfig gets its packages from --extensions-image"
+        );
+    }
+    settings.refuse_misspelt(&[], &["apiVersion", "kind", "metadata", "spec", "status"])?;
+    settings.refuse_misspelt(&["spec"], &[POOL_SELECTOR, "checkNodeEligibility", "logLevel", "enablePeerPods"])?;
+    for field in ["apiVersion", "kind", "metadata", "status"] {
+        settings.take(&[field]);
+    }
+
+    let arches = args.common.arches(&[Arch::Amd64]);
+    let method = packages(args.extensions_image.as_deref(), &arches)?;
+    let install = Install { rpm_ostree: Some(method), ..Install::default() };
+    let mut bundle = Bundle::new(args.common.name("kata"), Runtime::Kata, install);
+    bundle.extension.handlers.push(Handler { name: "kata".to_owned(), ..Handler::default() });
+    let overhead = [("cpu", "250m"), ("memory", "350Mi")].map(|(name, amount)| (name.to_owned(), amount.to_owned()));
+    bundle.classes.push(Class { overhead: overhead.into(), ..Class::of("kata") });
+    // A drain and the reboot of a physical machine take their time.
+    bundle.pool.insert("rollout".to_owned(), json!({"nodeDeadline": "1h"}));
+    bundle.pool.insert("disruption".to_owned(), json!({"drainTimeout": "30m"}));
+
+    bundle.selector = args.common.selector.clone().map_or_else(|| selection::of_kata_config(&mut settings), Ok)?;
+    settings.take(&["spec", POOL_SELECTOR]);
+    if settings.flag(&["spec", "checkNodeEligibility"])? == Some(true) {
+        bundle.require_label("feature.node.kubernetes.io/runtime.kata", "true");
+    }
+    if args.extensions_image.is_some() {
+        bundle.confine_to(&arches);
+    }
+    if settings.peek(&["spec", "logLevel"]) == "info" {
+        settings.take(&["spec", "logLevel"]);
+    }
+    bundle.notes.not_carried = settings.leftovers(&|path| match path {
+        "spec.logLevel" => Some("sandbar leaves CRI-O's log level alone; set it with a ContainerRuntimeConfig"),
+        "spec.enablePeerPods" => Some("sandbar does not set up peer pods, so there is no kata-remote"),
+        _ => None,
+    });
+    let image = if args.extensions_image.is_some() {
+        "The agents need the cluster's pull secret, named in the chart's agent.pullSecrets."
+    } else {
+        "RHCOS has no package repository. For it, import again with --extensions-image \
+         \"$(oc adm release info --image-for rhel-coreos-extensions)\"."
+    };
+    let operator = "Delete the KataConfig first, and wait until it is gone: its operator manages the same package \
+                    and the same RuntimeClass. Each node is then drained and rebooted once more.";
+    let upgrade = "Before each cluster upgrade, take the nodes out of the pool, and afterwards import again with the new \
+                   image. Layered RPMs keep their versions, and one that needs a library of the old OS stops the \
+                   Machine Config Operator on a drained node.";
+    bundle.notes.to_check = vec![image.to_owned(), operator.to_owned()];
+    bundle.notes.to_check.extend(args.extensions_image.as_ref().map(|_| upgrade.to_owned()));
+    Ok(bundle)
+}
+
+fn packages(image: Option<&str>, arches: &[Arch]) -> Result<RpmOstree> {
+    let mut method = RpmOstree { packages: vec!["kata-containers".to_owned()], sources: Vec::new() };
+    let Some(image) = image else { return Ok(method) };
+    if !image.contains("@sha256:") {
+        bail!("pin --extensions-image by digest, as `oc adm release info --image-for rhel-coreos-extensions` does");
+    }
+    let more = match arches {
+        [Arch::Amd64] => AMD64_DEPENDENCIES,
+        [Arch::S390x] => "",
+        _ => bail!("Kata's dependencies differ between architectures; give --arch amd64 or --arch s390x"),
+    };
+    method.packages.extend(DEPENDENCIES.split_whitespace().chain(more.split_whitespace()).map(str::to_owned));
+    method.sources.push(Source { image: Some(image.trim().to_owned()), ..Source::default() });
+    Ok(method)
+}

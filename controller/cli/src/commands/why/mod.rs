@@ -1,0 +1,6 @@
+//! `why`.
+
+mod node;
+mod remedy;
+
+pub use node::{Args, run};

@@ -1,0 +1,182 @@
+//! `why`.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use sandbar_api::conditions::{AVAILABLE, DEGRADED, PROGRESSING, STEPS};
+use sandbar_api::{Failure, HandlerStatus, HostFacts, NextState, Reason, SandboxNodeStatus};
+use serde::Serialize;
+
+use super::remedy::{commands, joining};
+use crate::cluster::{Cluster, Fleet, Row, State, agent};
+use crate::commands::status::tone;
+use crate::output::{Output, Page, Span, Tone, age, plain};
+use crate::parse::{args, names};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The node
+    #[arg(value_name = "NODE", value_parser = args::node)]
+    node: String,
+    /// How many of the agent's last log lines to show
+    #[arg(long, value_name = "LINES", default_value_t = 10)]
+    tail: u32,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    node: String,
+    /// Nothing for a node in no pool.
+    #[serde(rename = "standing")]
+    row: Option<Row>,
+    /// Pools that select the node but do not have it.
+    other_pools: Vec<String>,
+    step: Option<String>,
+    remedy: Option<&'static str>,
+    commands: Vec<String>,
+    last_failure: Option<Failure>,
+    host: Option<HostFacts>,
+    handlers: Vec<HandlerStatus>,
+    log: Vec<String>,
+    log_error: Option<String>,
+}
+
+pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
+    let (fleet, now) = (Fleet::read(cluster).await?, Timestamp::now());
+    if !fleet.nodes.contains_key(&args.node) {
+        return Err(names::unknown("node", &args.node, &fleet.nodes.keys().collect::<Vec<_>>()));
+    }
+    let namespace = cluster.namespace().await;
+    let mut report = Report::of(&fleet, &args.node, &namespace, now);
+    let log = async {
+        match agent::pod_on(cluster, &namespace, &args.node).await? {
+            Some(pod) => agent::tail(cluster, &pod, args.tail, false).await,
+            None => anyhow::bail!("the node has no agent pod in the namespace {namespace}"),
+        }
+    };
+    if args.tail > 0 {
+        // The rest is worth showing most when the node cannot be reached.
+        match log.await {
+            Ok(log) => report.log = log.lines().map(str::to_owned).collect(),
+            Err(error) => report.log_error = Some(format!("{error:#}")),
+        }
+    }
+    output.show(&report, |report| report.page(now))
+}
+
+impl Report {
+    fn of(fleet: &Fleet, node: &str, namespace: &str, now: Timestamp) -> Self {
+        let own = fleet.rows(now).into_iter().filter(|row| row.node == node);
+        let (rivals, mut own): (Vec<_>, Vec<_>) = own.partition(|row| row.state == State::Conflicted);
+        let row = own.pop();
+        let status = fleet.nodes.get(node).and_then(|node| fleet.report(node)?.status.clone()).unwrap_or_default();
+        let known = row.as_ref().map(|row| Reason::from(&row.reason));
+        Self {
+            node: node.to_owned(),
+            other_pools: rivals.into_iter().map(|row| row.pool).collect(),
+            step: row.as_ref().and_then(|row| step(row, &status)),
+            remedy: known.map(|reason| reason.remedy()).filter(|remedy| !remedy.is_empty()),
+            commands: row.as_ref().map_or_else(|| joining(fleet, node), |it| commands(fleet, it, namespace)),
+            row,
+            last_failure: status.last_failure,
+            host: status.host,
+            handlers: status.handlers,
+            ..Self::default()
+        }
+    }
+
+    fn page(&self, now: Timestamp) -> Page {
+        let mut page = Page::default();
+        let mut headline = vec![Tone::Strong.of(format!("Node {}  ", self.node))];
+        match &self.row {
+            Some(row) => {
+                let since = row.since.map(|since| format!(" for {}", age(since, now))).unwrap_or_default();
+                headline.extend([tone(row).of(row.state.name()), plain(since)]);
+            }
+            None => headline.push(plain("No pool selects it")),
+        }
+        page.line(headline);
+        page.table(2, &[], self.facts());
+        page.section("Blocked by these pods:", self.row.iter().flat_map(|row| &row.blocked_by));
+        let is_unsettled = self.row.as_ref().is_some_and(|row| row.state != State::Enabled);
+        if let Some(failure) = self.last_failure.as_ref().filter(|_| is_unsettled) {
+            let heading = format!("Last failure, {} ago, at the step {}:", age(failure.at.0, now), failure.step);
+            let cause = format!("{}: {}", failure.reason, failure.message);
+            page.section(&heading, cause.lines().chain(failure.log_tail.iter().flat_map(|tail| tail.lines())));
+        }
+        page.section("The agent's log ends with:", &self.log);
+        page.section("The agent's log cannot be shown:", &self.log_error);
+        let indent = if self.remedy.is_some() { "  " } else { "" };
+        let commands = self.commands.iter().map(|command| format!("{indent}{command}"));
+        let heading = if self.row.is_some() { "What to do:" } else { "To add it to a pool:" };
+        page.section(heading, self.remedy.map(str::to_owned).into_iter().chain(commands));
+        page
+    }
+
+    fn facts(&self) -> Vec<Vec<Span>> {
+        let row = self.row.as_ref();
+        let host = self.host.as_ref().map(|host| {
+            let runtime = host.container_runtime.as_deref().unwrap_or("no known container runtime");
+            let kvm = if host.kvm { "KVM" } else { "no KVM" };
+            format!("{} {}, {}, kernel {}, {runtime}, {kvm}", host.os, host.os_version, host.architecture, host.kernel)
+        });
+        let handler = |it: &HandlerStatus| match &it.guest_kernel {
+            Some(kernel) => format!("{} (a sandbox ran, on kernel {kernel})", it.name),
+            None => format!("{} (verified: {:?})", it.name, it.verified),
+        };
+        // A condition's type is in the past tense, and alone would read as done.
+        let step = |it: &str| if STEPS.contains(&it) { format!("{it} (under way)") } else { it.to_owned() };
+        let facts = [
+            ("Pool", row.map(|row| row.pool.clone())),
+            ("Also selected by", Some(self.other_pools.join(", "))),
+            ("Version", row.map(Row::versions)),
+            ("Step", self.step.as_deref().map(step)),
+            ("Cause", row.map(|it| Row { blocked_by: Vec::new(), ..it.clone() }.detail())),
+            ("Handlers", Some(self.handlers.iter().map(handler).collect::<Vec<_>>().join(", "))),
+            ("Host", host),
+        ];
+        let line = |(label, text): (&str, Option<String>)| {
+            text.filter(|text| !text.is_empty()).map(|text| vec![Tone::Faint.of(label), plain(text)])
+        };
+        facts.into_iter().filter_map(line).collect()
+    }
+}
+
+/// The step that runs or that failed.
+fn step(row: &Row, status: &SandboxNodeStatus) -> Option<String> {
+    let is_step = |type_: &str| ![AVAILABLE, PROGRESSING, DEGRADED].contains(&type_);
+    let running = status.conditions.iter().rfind(|it| it.status == "Unknown" && is_step(&it.type_));
+    let preparing = status.next.as_ref().filter(|next| next.state != NextState::Prepared).map(|_| "Prepare");
+    let failed = status.last_failure.as_ref().filter(|failure| row.reason == failure.reason);
+    let step = running.map(|it| it.type_.as_str()).or(preparing).or(failed.map(|failure| failure.step.as_str()));
+    step.filter(|_| row.state != State::Enabled).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::sample;
+
+    #[test]
+    fn each_kind_of_trouble() {
+        let mut fleet = sample::fleet();
+        sample::add_enabled(&mut fleet, "outside");
+        fleet.reports.remove("outside");
+        fleet.nodes.get_mut("outside").unwrap().metadata.labels = None;
+        let page = |node: &String| Report::of(&fleet, node, "ns", sample::now()).page(sample::now()).render(false);
+        insta::assert_snapshot!(fleet.nodes.keys().map(page).collect::<Vec<_>>().join("---\n"));
+    }
+
+    #[test]
+    fn a_program_gets_the_bare_name_of_a_running_step() {
+        assert_eq!(Report::of(&sample::fleet(), "busy", "ns", sample::now()).step.unwrap(), "UpdateExecuted");
+    }
+
+    #[test]
+    fn an_agent_cannot_put_its_own_words_into_a_command() {
+        let mut fleet = sample::fleet();
+        let status = fleet.reports.get_mut("leaving").unwrap().status.as_mut().unwrap();
+        status.next.as_mut().unwrap().blocked_by = ["a/b; date", "a/--all", "a/b"].map(Into::into).into();
+        assert_eq!(Report::of(&fleet, "leaving", "ns", sample::now()).commands, ["kubectl -n a delete pod b"]);
+    }
+}

@@ -1,0 +1,7 @@
+//! What is printed, for people and for programs.
+
+mod page;
+mod streams;
+
+pub use page::{Page, Span, Tone, age, counted, one_line, plain};
+pub use streams::{Format, Output, PipeClosed, json, print, remark, yaml};
