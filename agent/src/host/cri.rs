@@ -5,16 +5,18 @@ use std::future::ready;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use http::uri::PathAndQuery;
 use hyper_util::rt::TokioIo;
+use jiff::Timestamp;
 use prost::Message;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
-use tonic::{Code, Request};
+use tonic::{Code, Request, Status};
 
 use super::{Cri, CriError, Sandbox, trust};
 
@@ -77,11 +79,15 @@ struct ListPodSandboxResponse {
 
 #[derive(Message)]
 struct PodSandbox {
+    #[prost(string, tag = 1)]
+    id: String,
     #[prost(message, optional, tag = 2)]
     metadata: Option<PodSandboxMetadata>,
     /// 0 is ready.
     #[prost(int32, tag = 3)]
     state: i32,
+    #[prost(int64, tag = 4)]
+    created_at: i64,
     #[prost(string, tag = 7)]
     runtime_handler: String,
 }
@@ -90,8 +96,24 @@ struct PodSandbox {
 struct PodSandboxMetadata {
     #[prost(string, tag = 1)]
     name: String,
+    #[prost(string, tag = 2)]
+    uid: String,
     #[prost(string, tag = 3)]
     namespace: String,
+}
+
+#[derive(Message)]
+struct PodSandboxStatusRequest {
+    #[prost(string, tag = 1)]
+    id: String,
+    #[prost(bool, tag = 2)]
+    verbose: bool,
+}
+
+#[derive(Message)]
+struct PodSandboxStatusResponse {
+    #[prost(map = "string, string", tag = 2)]
+    info: HashMap<String, String>,
 }
 
 #[derive(Message)]
@@ -122,6 +144,22 @@ struct Runtimes {
     runtimes: BTreeMap<String, IgnoredAny>,
 }
 
+/// The handlers of CRI-O's sandboxes, by id. Each takes a call of its own to learn, and never changes.
+#[derive(Default)]
+pub(super) struct KnownHandlers(Mutex<HashMap<String, String>>);
+
+impl KnownHandlers {
+    fn replace(&self, handlers: HashMap<String, String>) -> HashMap<String, String> {
+        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), handlers)
+    }
+}
+
+impl From<Status> for CriError {
+    fn from(status: Status) -> Self {
+        if status.code() == Code::Unimplemented { Self::NotServed } else { Self::NoAnswer(status.message().to_owned()) }
+    }
+}
+
 struct Client(Grpc<Channel>);
 
 impl Client {
@@ -137,22 +175,54 @@ impl Client {
         Ok(Self(Grpc::new(channel).max_decoding_message_size(MESSAGE_LIMIT)))
     }
 
-    async fn call<Q, A>(&mut self, method: &'static str, question: Q) -> Result<A, CriError>
+    async fn call<Q, A>(&mut self, method: &'static str, question: Q) -> Result<A, Status>
     where
         Q: Message + 'static,
         A: Message + Default + 'static,
     {
-        self.0.ready().await.map_err(|error| CriError::NoAnswer(error.to_string()))?;
+        self.0.ready().await.map_err(|error| Status::unavailable(error.to_string()))?;
         let path = PathAndQuery::from_static(method);
-        match self.0.unary(Request::new(question), path, tonic_prost::ProstCodec::default()).await {
-            Ok(answer) => Ok(answer.into_inner()),
-            Err(status) if status.code() == Code::Unimplemented => Err(CriError::NotServed),
-            Err(status) => Err(CriError::NoAnswer(status.message().to_owned())),
+        Ok(self.0.unary(Request::new(question), path, tonic_prost::ProstCodec::default()).await?.into_inner())
+    }
+
+    async fn sandboxes(&mut self) -> Result<Vec<Sandbox>, Status> {
+        let list: ListPodSandboxResponse = self.call("/runtime.v1.RuntimeService/ListPodSandbox", Empty {}).await?;
+        let sandboxes = list.items.into_iter().filter(|item| item.state == 0).map(|item| {
+            let PodSandboxMetadata { name, uid, namespace } = item.metadata.unwrap_or_default();
+            let created = Timestamp::from_nanosecond(item.created_at.into()).unwrap_or_default();
+            Sandbox { id: item.id, pod: format!("{namespace}/{name}"), uid, created, handler: item.runtime_handler }
+        });
+        Ok(sandboxes.collect())
+    }
+
+    /// CRI-O leaves `runtime_handler` empty, and names the handler only in a sandbox's verbose status.
+    async fn add_crio_handlers(&mut self, sandboxes: &mut [Sandbox], known: &KnownHandlers) -> Result<(), Status> {
+        let mut handlers = known.replace(HashMap::new());
+        for sandbox in sandboxes.iter_mut().filter(|sandbox| sandbox.handler.is_empty()) {
+            sandbox.handler = match handlers.remove(&sandbox.id) {
+                Some(handler) => handler,
+                None => self.crio_handler(&sandbox.id).await?,
+            };
         }
+        known.replace(sandboxes.iter().map(|it| (it.id.clone(), it.handler.clone())).collect());
+        Ok(())
+    }
+
+    async fn crio_handler(&mut self, id: &str) -> Result<String, Status> {
+        let question = PodSandboxStatusRequest { id: id.to_owned(), verbose: true };
+        let status: PodSandboxStatusResponse =
+            match self.call("/runtime.v1.RuntimeService/PodSandboxStatus", question).await {
+                // It has ended since it was listed.
+                Err(status) if status.code() == Code::NotFound => return Ok(String::new()),
+                answer => answer?,
+            };
+        let info: serde_json::Value = status.info.get("info").and_then(|it| it.parse().ok()).unwrap_or_default();
+        let handler = &info["runtimeSpec"]["annotations"]["io.kubernetes.cri-o.RuntimeHandler"];
+        Ok(handler.as_str().unwrap_or_default().to_owned())
     }
 }
 
-pub(super) async fn ask(socket: &Path) -> Result<Cri, CriError> {
+pub(super) async fn ask(socket: &Path, known: &KnownHandlers) -> Result<Cri, CriError> {
     // A runtime makes its socket anew at each start.
     let run = socket.metadata().map(|it| format!("{}:{}.{}", it.ino(), it.mtime(), it.mtime_nsec()));
     let run = run.map_err(|_| CriError::NoAnswer("its socket is missing".to_owned()))?;
@@ -163,17 +233,16 @@ pub(super) async fn ask(socket: &Path) -> Result<Cri, CriError> {
     if !status.status.iter().flat_map(|it| &it.conditions).any(|it| it.kind == "RuntimeReady" && it.status) {
         return Err(CriError::NoAnswer("it does not report RuntimeReady".to_owned()));
     }
-    let list: ListPodSandboxResponse = client.call("/runtime.v1.RuntimeService/ListPodSandbox", Empty {}).await?;
-    let sandboxes = list.items.into_iter().filter(|item| item.state == 0).map(|item| {
-        let metadata = item.metadata.unwrap_or_default();
-        Sandbox { pod: format!("{}/{}", metadata.namespace, metadata.name), handler: item.runtime_handler }
-    });
+    let mut sandboxes = client.sandboxes().await?;
+    if version.runtime_name == "cri-o" {
+        client.add_crio_handlers(&mut sandboxes, known).await?;
+    }
     Ok(Cri {
         name: version.runtime_name,
         version: version.runtime_version,
         run,
         handlers: handlers(&status),
-        sandboxes: sandboxes.collect(),
+        sandboxes,
     })
 }
 

@@ -20,11 +20,12 @@ pub struct Linux {
     mount: PathBuf,
     root: Root,
     runtime: Handle,
+    known_handlers: cri::KnownHandlers,
 }
 
 impl Linux {
     pub fn new(mount: &Path, runtime: Handle) -> Self {
-        Self { mount: mount.to_owned(), root: Root::new(mount), runtime }
+        Self { mount: mount.to_owned(), root: Root::new(mount), runtime, known_handlers: cri::KnownHandlers::default() }
     }
 
     fn with_systemd<T>(&self, call: impl AsyncFnOnce(Systemd) -> io::Result<T>) -> io::Result<T> {
@@ -72,7 +73,7 @@ impl System for Linux {
 
     fn ask_cri(&self, socket: &Path) -> Result<Cri, CriError> {
         let socket = self.root.locate(socket).map_err(|error| CriError::NoAnswer(error.to_string()))?;
-        self.runtime.block_on(cri::ask(&socket))
+        self.runtime.block_on(cri::ask(&socket, &self.known_handlers))
     }
 
     fn snapshotters(&self, socket: &Path) -> io::Result<BTreeSet<String>> {

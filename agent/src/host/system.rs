@@ -69,10 +69,16 @@ pub struct Cri {
 }
 
 /// A running pod sandbox.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sandbox {
+    /// The container runtime's name for it, which its shim has as `-id`.
+    pub id: String,
     /// `namespace/name`.
     pub pod: String,
+    /// The pod's.
+    pub uid: String,
+    pub created: Timestamp,
+    /// Empty for the default one.
     pub handler: String,
 }
 

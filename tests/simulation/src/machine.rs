@@ -220,7 +220,10 @@ impl Machine {
     }
 
     pub fn set_sandboxes(&self, pods: &[&str]) {
-        self.state().sandboxes = pods.iter().map(|&pod| Sandbox { pod: pod.into(), handler: "runsc".into() }).collect();
+        self.state().sandboxes = pods
+            .iter()
+            .map(|&pod| Sandbox { pod: pod.into(), handler: "runsc".into(), ..Sandbox::default() })
+            .collect();
     }
 
     /// It runs now, and would after a power cut.

@@ -1,4 +1,4 @@
-//! Nodes whose containerd 2.1 is run as k3s runs it, or hides behind CRI-O's name and files.
+//! Nodes whose containerd 2.1 is run as k3s runs it, or hides behind CRI-O's name, files and answers.
 
 use std::fs;
 use std::process::Command;
@@ -31,8 +31,12 @@ impl Cluster {
 
     fn add_node_with(&self, stand_in: &str, files: &[(&str, &str)]) -> Node<'_> {
         let overlay = tempfile::tempdir().expect("a temporary directory");
-        let trees = ["common", stand_in].map(|tree| path(tree).join("."));
-        run(Command::new("cp").arg("-R").args(trees).arg(overlay.path()));
+        run(Command::new("cp").arg("-R").arg(path(stand_in).join(".")).arg(overlay.path()));
+        if stand_in == "crio" {
+            // Cargo puts tests and examples one level below the programs.
+            let program = std::env::current_exe().expect("this program's path").with_file_name("../crio-stand-in");
+            run(Command::new("install").arg("-D").arg(program).arg(overlay.path().join("usr/bin/crio")));
+        }
         write_files(overlay.path(), files);
         self.boot_node("2.1", overlay.path())
     }

@@ -79,8 +79,11 @@ fn joins_and_leaves(node: &Node, unit: &str, file: &str) {
     let sandbox = node.run_sandbox(&format!("sandbox-{}", node.name()));
     assert_eq!(sandbox.kernel(), GVISOR_KERNEL);
 
-    sandbox.delete();
     node.leave();
+    let blocked = node.wait_for("to wait for its sandbox", |it| it["status"]["next"]["reason"] == "SandboxesRunning");
+    assert_eq!(blocked["status"]["next"]["blockedBy"], json!([format!("default/{}", sandbox.name())]));
+    sandbox.assert_undisturbed();
+    sandbox.delete();
     assert_ends_clean(node, &before);
     assert_eq!(own_before.differences(&own_files()), [""; 0]);
     assert_eq!(node.starts_of(unit), starts + 2);

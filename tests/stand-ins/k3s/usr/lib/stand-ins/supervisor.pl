@@ -1,4 +1,4 @@
-# What the stand-ins for k3s and CRI-O share: each is a process of the right name, with real containerd as its child.
+# Makes the stand-in for k3s a process of the right name, with real containerd and a real kubelet as its children.
 use strict;
 use warnings;
 
