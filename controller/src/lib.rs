@@ -1,7 +1,7 @@
 //! Picks nodes for a rollout and aggregates what agents report.
 //!
-//! [`decision`] makes every decision and does no I/O. [`shell`] connects it to a cluster.
+//! [`engine`] applies the rules and does no I/O. [`run`] connects it to a cluster.
 
-pub mod decision;
+pub mod engine;
 pub mod hooks;
-pub mod shell;
+pub mod run;

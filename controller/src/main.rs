@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use sandbar_controller::hooks::Hook;
-use sandbar_controller::shell::{self, Settings};
+use sandbar_controller::run::{self, Settings};
 use sandbar_service::ServiceArgs;
 
 /// Picks nodes for a rollout and aggregates what agents report.
@@ -30,7 +30,7 @@ enum Command {
 async fn main() -> ExitCode {
     let args = Args::parse();
     let result = match args.command {
-        None => shell::run(args.settings, &args.service).await,
+        None => run::run(args.settings, &args.service).await,
         Some(Command::Hook(hook)) => {
             args.service.start_logs();
             hook.run().await

@@ -62,6 +62,18 @@ impl Target {
     }
 }
 
+impl Handler {
+    /// The shim's file name, which the container runtime's config holds.
+    pub fn shim_name(&self) -> &str {
+        self.shim.as_deref().and_then(|shim| shim.rsplit('/').next()).unwrap_or("containerd-shim-kata-v2")
+    }
+
+    /// Whether the shim is given a config file.
+    pub fn has_config(&self, runtime: Runtime) -> bool {
+        runtime != Runtime::Custom || self.base_config.is_some() || self.config.is_some()
+    }
+}
+
 /// A SandboxExtension with its defaults resolved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -4,7 +4,6 @@
 
 pub mod conditions;
 mod config_version;
-mod cost;
 mod extension;
 mod frozen;
 pub mod kata;
@@ -18,7 +17,6 @@ pub mod text;
 mod verification;
 
 pub use config_version::{NO_VERSION, short_hash};
-pub use cost::Cost;
 pub use extension::*;
 pub use frozen::*;
 pub use node::*;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use sandbar_api::keys::{HOLD_ANNOTATION, OWNED_ANNOTATION};
-use sandbar_api::{NO_VERSION, Phase, RunningSandboxes, SandboxNode, SandboxPool};
+use sandbar_api::{RunningSandboxes, SandboxNode, SandboxPool};
+use sandbar_rules::{installed_handlers, is_installed};
 
 const MOST_NAMED: usize = 20;
 
@@ -40,10 +41,8 @@ impl Fleet {
                 ));
             }
             if node.spec.disruption.running_sandboxes == RunningSandboxes::Wait {
-                let handlers = node.status.iter().flat_map(|status| &status.handlers);
-                let ours = |sandbox: &&Sandbox| {
-                    sandbox.node == name && handlers.clone().any(|handler| handler.name == sandbox.handler)
-                };
+                let handlers = installed_handlers(node);
+                let ours = |sandbox: &&Sandbox| sandbox.node == name && handlers.contains(&sandbox.handler);
                 lines.extend(sandboxes.iter().filter(ours).map(|Sandbox { pod, handler, .. }| {
                     format!(
                         "pod {pod} runs in a {handler} sandbox on node {name}: end it, or set the pool's \
@@ -80,13 +79,6 @@ impl Fleet {
     fn has_annotation(&self, node: &str, key: &str) -> bool {
         self.nodes.get(node).and_then(|node| node.annotations.as_ref()).is_some_and(|all| all.contains_key(key))
     }
-}
-
-fn is_installed(node: &SandboxNode) -> bool {
-    let Some(status) = &node.status else { return false };
-    let current = status.config_version.as_ref().and_then(|versions| versions.current.as_deref());
-    current.is_some_and(|version| version != NO_VERSION)
-        || matches!(status.phase, Some(Phase::Enabling | Phase::Enabled | Phase::Disabling))
 }
 
 /// Why deleted pools are still there.
@@ -150,6 +142,14 @@ mod tests {
     }
 
     #[test]
+    fn a_sandbox_on_a_handler_in_doubt_is_an_obstacle_too() {
+        let mut fleet = fleet();
+        let status = fleet.sandbox_nodes[0].status.as_mut().unwrap();
+        (status.handlers, status.installed_handlers) = (Vec::new(), vec!["runsc".into()]);
+        assert_eq!(fleet.obstacles(&[sandbox("n1", "runsc")]).len(), 1);
+    }
+
+    #[test]
     fn nodes_that_no_deletion_would_reach_are_obstacles() {
         let mut fleet = fleet();
         fleet.pools.clear();
@@ -164,7 +164,7 @@ mod tests {
     fn files_and_marks_are_both_leftovers() {
         let mut fleet = fleet();
         assert_eq!(fleet.leftovers().len(), 2);
-        let status = json!({"phase": "Disabled", "configVersion": {"current": NO_VERSION}});
+        let status = json!({"phase": "Disabled", "configVersion": {"current": "none"}});
         fleet.sandbox_nodes[0].status = from_value(status).unwrap();
         assert!(fleet.leftovers()[0].contains(OWNED_ANNOTATION));
         fleet.nodes.get_mut("n1").unwrap().annotations = None;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sandbar_controller::decision::{Action, Change, Core, Input, Object, Outcome, Write};
+use sandbar_controller::engine::{Action, Change, Core, Input, Object, Outcome, Write};
 use serde_json::Value;
 
 use crate::store::name_of;

@@ -23,7 +23,7 @@ pub use faults::{Effect, Fault};
 pub use machine::{Clock, Machine};
 pub use node::SimulatedNode;
 pub use recorded::{RecordedFile, RecordedMachine};
-pub use sandbar_controller::decision::Kind;
+pub use sandbar_controller::engine::Kind;
 pub use store::Store;
 pub use system::SimulatedSystem;
 pub use world::World;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use sandbar_controller::decision::{Action, Write};
+use sandbar_controller::engine::{Action, Write};
 use sandbar_simulation::objects::{self, NAME, extension};
 use sandbar_simulation::{Fault, Kind, World};
 use serde_json::{Value, json};

@@ -8,9 +8,8 @@ use k8s_openapi::api::node::v1::RuntimeClass;
 use kube::ResourceExt;
 use sandbar_api::keys::{HOLD_ANNOTATION, ready_label};
 use sandbar_api::text::some_of;
-use sandbar_api::{
-    Cost, Desired, Disruption, NO_VERSION, NextState, RebootPolicy, RunningSandboxes, SandboxPool, Target,
-};
+use sandbar_api::{Desired, Disruption, NO_VERSION, NextState, RebootPolicy, RunningSandboxes, SandboxPool, Target};
+use sandbar_rules::{Cost, cost};
 use serde::Serialize;
 
 use crate::cluster::{Fleet, Named, selects};
@@ -118,7 +117,7 @@ fn move_of(fleet: &Fleet, node: &Node, pool: &SandboxPool, target: &Target) -> O
     let known =
         [Target::disabled()].into_iter().chain(desired.clone()).chain(verified).find(|it| it.config_version == from);
     let present = known.as_ref().or(desired.as_ref().filter(|_| !target.is_enabled()));
-    let mut change = present.unwrap_or(&Target::disabled()).change_to(target).max(Cost::LinkFlip);
+    let mut change = cost(present.unwrap_or(&Target::disabled()), target).max(Cost::LinkFlip);
 
     let mut notes = Vec::new();
     let mut note_if = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));

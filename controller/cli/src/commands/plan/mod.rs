@@ -6,8 +6,8 @@ mod forecast;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use sandbar_api::Cost;
 use sandbar_api::text::some_of;
+use sandbar_rules::Cost;
 use serde::Serialize;
 
 use crate::cluster::{Cluster, Fleet, named};
@@ -84,6 +84,7 @@ fn describe(cost: Cost) -> (&'static str, Tone) {
     match cost {
         Cost::Nothing => ("adoption", Tone::Good),
         Cost::LinkFlip => ("link flip", Tone::Good),
+        Cost::SysextRefresh => ("sysext refresh", Tone::Wary),
         Cost::RuntimeRestart => ("runtime restart", Tone::Wary),
         Cost::Reboot => ("reboot", Tone::Bad),
     }

@@ -1,0 +1,180 @@
+//! What is kept of a SandboxNode.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use sandbar_api::conditions::{self, AVAILABLE, DEGRADED, METADATA_APPLIED, PROGRESSING};
+use sandbar_api::{NO_VERSION, NextStatus, Phase, SandboxNode, SandboxNodeStatus, text};
+use serde_json::Value;
+
+use crate::cause::Cause;
+use crate::spec::{NodeSpec, SpecParts};
+
+#[derive(Debug)]
+pub struct SandboxNodeInfo {
+    pub uid: String,
+    pub resource_version: String,
+    pub terminating: bool,
+    /// Of an unreadable object, only the Node's UID and the pool.
+    pub spec: NodeSpec,
+    pub report: Report,
+    pub unreadable: Option<Unread>,
+}
+
+#[derive(Debug)]
+pub struct Unread {
+    pub error: String,
+    /// Unless it plainly has no grant that takes a slot, or has finished it.
+    pub holds_slot: bool,
+}
+
+/// The agent's report. Conditions are kept only while they say that something is amiss.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub answers_spec: bool,
+    pub phase: Option<Phase>,
+    pub current: Option<String>,
+    pub next: Option<Box<NextStatus>>,
+    pub repair: Option<Box<NextStatus>>,
+    pub installed_handlers: Box<[String]>,
+    pub finished: Option<(i64, Timestamp)>,
+    pub released: Option<i64>,
+    pub failure: Option<Box<Failure>>,
+    pub available: bool,
+    pub unavailable: Option<Box<Cause>>,
+    pub progressing: Option<Box<Cause>>,
+    pub degraded: Option<Box<Cause>>,
+    pub metadata_trouble: Option<Box<Cause>>,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub grant: i64,
+    pub version: String,
+    pub cause: Cause,
+}
+
+impl SandboxNodeInfo {
+    pub fn new(node: SandboxNode, parts: &mut SpecParts) -> Self {
+        let SandboxNode { metadata, spec, status } = node;
+        Self {
+            uid: metadata.uid.unwrap_or_default(),
+            resource_version: metadata.resource_version.unwrap_or_default(),
+            terminating: metadata.deletion_timestamp.is_some(),
+            spec: NodeSpec::new(spec, parts),
+            report: status.map(|status| Report::new(status, metadata.generation)).unwrap_or_default(),
+            unreadable: None,
+        }
+    }
+
+    pub fn unreadable(json: &Value, error: &str) -> Self {
+        let (metadata, spec) = (&json["metadata"], &json["spec"]);
+        let (grant, finished) = (&spec["desired"]["grant"], &json["status"]["finished"]);
+        let is_finished = grant["id"].is_i64() && grant["id"] == finished["grant"];
+        let finished_at = finished["at"].as_str().and_then(|at| at.parse().ok());
+        let takes_slot = !spec["desired"].is_null() && grant["exempt"] != true;
+        Self {
+            uid: metadata["uid"].as_str().unwrap_or_default().to_owned(),
+            resource_version: metadata["resourceVersion"].as_str().unwrap_or_default().to_owned(),
+            terminating: metadata["deletionTimestamp"].is_string(),
+            spec: NodeSpec {
+                node_uid: spec["nodeUID"].as_str().unwrap_or_default().to_owned(),
+                pool: spec["pool"].as_str().map(Into::into),
+                ..NodeSpec::default()
+            },
+            report: Report {
+                finished: grant["id"].as_i64().zip(finished_at).filter(|_| takes_slot && is_finished),
+                ..Report::default()
+            },
+            unreadable: Some(Unread { error: text::message(error), holds_slot: takes_slot && !is_finished }),
+        }
+    }
+
+    /// Takes over from the object's previous version what this one cannot be trusted with.
+    pub fn follow(&mut self, previous: Option<&Self>, now: Timestamp) {
+        // A node whose clock is ahead must not soak for longer.
+        if let Some((grant, at)) = &mut self.report.finished {
+            let known = previous.and_then(|it| it.report.finished).filter(|(known, _)| known == grant);
+            *at = known.map_or(now, |(_, seen)| seen).min(*at);
+        }
+        // A report that cannot be read is not believed when it says that a grant is finished.
+        if let Some(unread) = &mut self.unreadable {
+            unread.holds_slot |= previous.is_some_and(Self::has_open_slot);
+        }
+    }
+
+    /// Whether nothing of sandbar's is on the host, or on its way there.
+    pub(crate) fn is_clean(&self) -> bool {
+        let Self { spec, report, .. } = self;
+        let finished = report.finished.map(|(grant, _)| grant);
+        self.unreadable.is_none()
+            && report.installed().is_none()
+            && report.installed_handlers.is_empty()
+            && spec.desired.as_ref().is_none_or(|(target, grant)| !target.is_enabled() && finished == Some(grant.id))
+    }
+
+    /// Whether its grant takes a slot and is neither finished nor released.
+    fn has_open_slot(&self) -> bool {
+        let closed = [self.report.finished.map(|(grant, _)| grant), self.report.released];
+        self.unreadable.as_ref().is_some_and(|unread| unread.holds_slot)
+            || self.spec.grant().is_some_and(|grant| !grant.exempt && !closed.contains(&Some(grant.id)))
+    }
+
+    pub fn highest_grant(&self) -> i64 {
+        let report = &self.report;
+        let ids = [
+            self.spec.grant().map(|grant| grant.id),
+            report.finished.map(|(grant, _)| grant),
+            report.released,
+            report.failure.as_ref().map(|failure| failure.grant),
+        ];
+        ids.into_iter().flatten().max().unwrap_or(0)
+    }
+}
+
+impl Report {
+    fn new(status: SandboxNodeStatus, generation: Option<i64>) -> Self {
+        let cause_if = |type_: &str, value: &str| {
+            let condition = conditions::find(&status.conditions, type_).filter(|it| it.status == value)?;
+            Some(Box::new(Cause::new(condition.reason.as_str().into(), text::message(&condition.message))))
+        };
+        Self {
+            answers_spec: Some(status.observed_generation) == generation,
+            phase: status.phase,
+            available: conditions::is_true(&status.conditions, AVAILABLE),
+            unavailable: cause_if(AVAILABLE, "False"),
+            progressing: cause_if(PROGRESSING, "True"),
+            degraded: cause_if(DEGRADED, "True"),
+            metadata_trouble: cause_if(METADATA_APPLIED, "False"),
+            current: status.config_version.and_then(|versions| versions.current),
+            next: status.next.map(Box::new),
+            repair: status.repair.map(Box::new),
+            installed_handlers: status.installed_handlers.into(),
+            finished: status.finished.map(|finished| (finished.grant, finished.at.0)),
+            released: status.released_grant,
+            failure: status.last_failure.map(|it| {
+                let cause = Cause::new(it.reason, text::message(&it.message));
+                Box::new(Failure { grant: it.grant, version: it.config_version, cause })
+            }),
+        }
+    }
+
+    /// The version that is on the host, if any.
+    pub fn installed(&self) -> Option<&str> {
+        self.current.as_deref().filter(|version| *version != NO_VERSION)
+    }
+}
+
+/// Whether something of sandbar's is on the node's host, or on its way there.
+pub fn is_installed(node: &SandboxNode) -> bool {
+    !SandboxNodeInfo::new(node.clone(), &mut SpecParts::default()).is_clean()
+}
+
+/// The handlers that sandbar has registered on the node or is about to, whether or not they work.
+pub fn installed_handlers(node: &SandboxNode) -> BTreeSet<&String> {
+    let desired = node.spec.desired.iter().flat_map(|it| &it.extensions).flat_map(|it| &it.handlers);
+    // An older agent reports only those that work.
+    let reported =
+        node.status.iter().flat_map(|it| it.handlers.iter().map(|it| &it.name).chain(&it.installed_handlers));
+    desired.map(|handler| &handler.name).chain(reported).collect()
+}

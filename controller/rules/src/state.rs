@@ -1,0 +1,206 @@
+//! Where one node stands in the pool that it belongs to or is leaving.
+
+use sandbar_api::{NextState, NextStatus, Phase, Reason, text};
+
+use crate::cause::Cause;
+use crate::context::NodeContext;
+use crate::counts::{Contribution, Counter, NodeState};
+use crate::progress::Stage;
+use crate::request::GrantRequest;
+use crate::sandbox_node::Report;
+
+/// A count, before it is known whether the node comes or goes.
+#[derive(Clone, Copy, PartialEq)]
+enum Activity {
+    Settled,
+    Changing,
+    /// On its agent, or on something that will pass.
+    Waiting,
+    /// On the pool.
+    Queued,
+    Failed,
+    Silent,
+    Ineligible,
+}
+
+impl NodeContext<'_> {
+    /// Fills in the node's state, its cause and what it adds to the pool's conditions.
+    pub fn fill_in(&self, contribution: &mut Contribution) {
+        contribution.count_if(Counter::NoAgent, !self.leaving && !self.has_agent);
+        if self.node.is_held() {
+            contribution.state = Some(if self.leaving { NodeState::WaitingToDisable } else { NodeState::Held });
+            contribution.cause = Some(Cause::new(Reason::Held, "the Node has the annotation sandbar.dev/hold"));
+            return;
+        }
+        let (activity, cause) = self.activity(contribution.request.as_ref().map(|(request, _)| *request));
+        contribution.cause = cause;
+        contribution.state = Some(match (activity, self.leaving) {
+            (Activity::Changing, true) => NodeState::Disabling,
+            (Activity::Failed | Activity::Ineligible, true) => NodeState::FailedToDisable,
+            (Activity::Silent, true) if self.long_silent => NodeState::FailedToDisable,
+            (_, true) => NodeState::WaitingToDisable,
+            (Activity::Settled, false) => NodeState::Enabled,
+            (Activity::Changing, false) => NodeState::Enabling,
+            (Activity::Waiting | Activity::Queued, false) => NodeState::WaitingToEnable,
+            (Activity::Failed, false) => NodeState::FailedToEnable,
+            (Activity::Silent, false) => NodeState::Unknown,
+            (Activity::Ineligible, false) => NodeState::Ineligible,
+        });
+        if contribution.state == Some(NodeState::Ineligible) {
+            let installed = self.report().and_then(Report::installed);
+            contribution.count_if(Counter::Degraded, installed.is_some() && installed != self.plan.version());
+        } else {
+            self.fold(activity, contribution);
+        }
+    }
+
+    fn fold(&self, activity: Activity, contribution: &mut Contribution) {
+        let report = self.report();
+        let installs_nothing = self.plan.target.as_ref().is_some_and(|target| !target.is_enabled());
+        let available =
+            self.is_up() && activity != Activity::Silent && report.is_some_and(|it| it.available || installs_nothing);
+        let is_busy = !self.is_answered() || report.is_some_and(|report| report.progressing.is_some());
+        let is_lost = activity == Activity::Silent && self.long_silent;
+        let has_failed = matches!(activity, Activity::Failed | Activity::Ineligible);
+        let degraded = has_failed || is_lost || report.is_some_and(|report| report.degraded.is_some());
+        // After a retry or a corrected spec, a failed node is on its way again.
+        let is_recovering = has_failed
+            && self.is_up()
+            && !self.long_silent
+            && (!self.is_answered()
+                || self.next_status().is_some_and(|it| matches!(it.state, NextState::Preparing | NextState::Blocked))
+                    && self.has_next());
+        let moving = match activity {
+            Activity::Settled => is_busy,
+            Activity::Changing | Activity::Waiting => true,
+            Activity::Queued => false,
+            Activity::Silent => !is_lost,
+            Activity::Failed | Activity::Ineligible => is_recovering,
+        };
+        let is_queued = contribution.request.is_some();
+        contribution.count_if(Counter::Unavailable, !self.leaving && !available);
+        contribution.count_if(Counter::Degraded, degraded);
+        contribution.count_if(
+            Counter::Progressing,
+            moving || is_queued || matches!(activity, Activity::Queued | Activity::Silent),
+        );
+        contribution.count_if(Counter::Moving, moving);
+        contribution
+            .count_if(Counter::Stuck, !moving && !is_queued && (has_failed || is_lost && !self.has_the_version()));
+
+        contribution.count_if(Counter::Trying, self.is_granted_the_version());
+        contribution.count_if(Counter::Verified, self.has_the_version());
+        let is_well = available && !degraded;
+        contribution
+            .count_if(Counter::Proven, self.has_the_version() && self.progress.stage == Stage::Finished && is_well);
+        let is_the_version = |version: &str| Some(version) == self.plan.version();
+        contribution.count_if(
+            Counter::FailedVersion,
+            report.and_then(|it| it.failure.as_ref()).is_some_and(|failure| is_the_version(&failure.version))
+                || self
+                    .next_status()
+                    .is_some_and(|it| it.state == NextState::Failed && is_the_version(&it.config_version))
+                || self.progress.stage == Stage::Overdue && self.is_granted_the_version(),
+        );
+    }
+
+    fn activity(&self, request: Option<GrantRequest>) -> (Activity, Option<Cause>) {
+        let report = self.report();
+        let progressing = || report.and_then(|report| report.progressing.as_deref().cloned());
+        let asks_again = self.is_up() && request.is_some_and(|request| !request.for_next);
+        let has_given_up = self.is_answered() && report.is_some_and(|report| report.phase == Some(Phase::Failed));
+        match self.progress.stage {
+            Stage::Failed => {
+                return (
+                    Activity::Failed,
+                    report.and_then(|it| Some(it.failure.as_ref()?.cause.clone())).or(self.trouble()),
+                );
+            }
+            Stage::Running { .. } if asks_again => return (Activity::Queued, None),
+            Stage::Overdue if asks_again && self.repair_status().is_some() => return (Activity::Queued, None),
+            Stage::Running { .. } if has_given_up => return (Activity::Failed, self.trouble()),
+            Stage::Running { .. } => {
+                let cause = self.silence().or(progressing().filter(|_| self.is_answered()));
+                return (Activity::Changing, cause.or(Some(Cause::new(Reason::Granted, "the node has its grant"))));
+            }
+            Stage::Overdue => {
+                let cause = self.silence().or(progressing()).unwrap_or_else(unanswered);
+                return (Activity::Failed, Some(self.overdue("not finished", &cause)));
+            }
+            _ => {}
+        }
+        match (self.silence(), report) {
+            (None, Some(report)) if self.is_answered() => self.reported(report, request.is_some()),
+            (cause, _) if self.long_silent => {
+                (Activity::Silent, Some(self.overdue("not heard from", &cause.unwrap_or_else(unanswered))))
+            }
+            (Some(cause), _) => (Activity::Silent, Some(cause)),
+            (None, _) if self.has_the_version() => (Activity::Settled, Some(unanswered())),
+            (None, _) => (Activity::Waiting, Some(unanswered())),
+        }
+    }
+
+    /// Of a node that is up, has answered, and is in no change.
+    fn reported(&self, report: &Report, is_queued: bool) -> (Activity, Option<Cause>) {
+        if let Some(request) = self.next_status() {
+            let cause = Some(obstacle(request));
+            match request.state {
+                NextState::Ineligible => return (Activity::Ineligible, cause),
+                NextState::Failed => return (Activity::Failed, cause),
+                NextState::Preparing | NextState::Blocked => return (Activity::Waiting, cause),
+                NextState::Prepared if is_queued => return (Activity::Queued, None),
+                NextState::Prepared => return (Activity::Waiting, report.progressing.as_deref().cloned().or(cause)),
+            }
+        }
+        let said = [&report.progressing, &report.metadata_trouble].into_iter().find_map(|it| it.as_deref().cloned());
+        if report.phase == Some(Phase::Ineligible) {
+            (Activity::Ineligible, self.trouble())
+        } else if report.phase == Some(Phase::Failed) || report.degraded.is_some() {
+            (Activity::Failed, self.trouble())
+        } else if self.has_the_version() {
+            let unavailable = report.unavailable.as_deref().filter(|_| report.installed().is_some());
+            (Activity::Settled, unavailable.cloned().or(said))
+        } else if let Some(cause) = self.plan.obstacle.as_ref().filter(|_| !self.leaving) {
+            (Activity::Queued, Some(Cause::new(Reason::ExtensionsNotReady, cause.message.clone())))
+        } else {
+            (Activity::Waiting, said.or(Some(unanswered())))
+        }
+    }
+
+    /// Why nothing that the node says can be trusted.
+    fn silence(&self) -> Option<Cause> {
+        if let Some(unread) = self.stored.and_then(|stored| stored.unreadable.as_ref()) {
+            Some(Cause::new(Reason::Unreadable, format!("cannot read the SandboxNode: {}", unread.error)))
+        } else if !self.node.ready {
+            Some(Cause::new(Reason::NodeNotReady, "the Node is not Ready"))
+        } else if !self.has_agent {
+            Some(Cause::new(Reason::AgentNotRunning, "the node has no Ready agent pod"))
+        } else if self.report().is_none() {
+            Some(Cause::new(Reason::NoReport, "the agent has not reported yet"))
+        } else {
+            None
+        }
+    }
+
+    /// The agent's own words for a failure.
+    fn trouble(&self) -> Option<Cause> {
+        let report = self.report()?;
+        let said = report.degraded.as_deref().or(report.unavailable.as_deref()).cloned();
+        said.or(Some(Cause::new(Reason::NodesFailed, "see the SandboxNode's status")))
+    }
+
+    fn overdue(&self, what: &str, last: &Cause) -> Cause {
+        let deadline = self.plan.rollout.node_deadline;
+        Cause::new(Reason::NodeDeadlineExceeded, format!("{what} within {deadline}: {}", last.message))
+    }
+}
+
+fn unanswered() -> Cause {
+    Cause::new(Reason::WaitingForReport, "the agent has not yet answered the latest spec")
+}
+
+fn obstacle(request: &NextStatus) -> Cause {
+    let is_named = request.blocked_by.first().is_none_or(|pod| request.message.contains(&pod.to_string()));
+    let pods = if is_named { String::new() } else { format!(" ({})", text::some_of(&request.blocked_by, 3)) };
+    Cause::new(request.reason.clone(), text::message(&format!("{}{pods}", request.message)))
+}

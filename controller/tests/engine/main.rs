@@ -1,0 +1,9 @@
+//! The core against a store in memory, with the tests playing the agents.
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a helper fails its test by panicking")]
+
+mod faults;
+mod membership;
+mod rollout;
+mod status;
+mod windows;
+mod world;
