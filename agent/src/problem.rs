@@ -58,9 +58,17 @@ impl Problem {
     }
 }
 
-impl From<sandbar_runtime_config::Refusal> for Problem {
-    fn from(refusal: sandbar_runtime_config::Refusal) -> Self {
-        Self::new(refusal.reason, refusal.message)
+impl From<sandbar_runtime_config::Error> for Problem {
+    fn from(error: sandbar_runtime_config::Error) -> Self {
+        use sandbar_runtime_config::Error;
+        let reason = match error {
+            Error::RuntimeNotFound(_) => reason::RUNTIME_NOT_FOUND,
+            Error::RuntimeUnsupported(_) => reason::RUNTIME_UNSUPPORTED,
+            Error::ConfigUnsafe { .. } => reason::RUNTIME_CONFIG_UNSAFE,
+            Error::HandlerConflict { .. } => reason::HANDLER_CONFLICT,
+            Error::InvalidConfig(_) => reason::INVALID_CONFIG,
+        };
+        Self::new(reason, sandbar_api::text::printable(&error.to_string()))
     }
 }
 

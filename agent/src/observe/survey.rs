@@ -135,7 +135,7 @@ pub fn link_to(layout: &Layout, target: &Target) -> Option<PathBuf> {
 pub fn plan(host: Host, runtime: &Runtime, version: &str, parts: &[Part]) -> Result<Plan> {
     let handlers = handlers::registrations(host, parts);
     let plan = |shipped_files: &[PathBuf]| {
-        let wanted = Wanted { handlers: &handlers, own_dir: &host.layout.dir, shipped_files, version };
+        let wanted = Wanted { handlers: &handlers, own_dir: &host.layout.current(), shipped_files, version };
         runtime_config::plan(runtime, host.root, &wanted).map_err(Problem::from)
     };
     match plan(&[]) {

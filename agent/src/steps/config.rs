@@ -99,7 +99,7 @@ impl Workbench<'_> {
             }
             None => root.remove(path)?,
         }
-        tracing::info!(file = %path.display(), diff = masked_diff(path, old, new), "config changed");
+        tracing::info!(file = %path.display(), diff = sandbar_api::text::printable(&masked_diff(path, old, new)), "config changed");
         Ok(())
     }
 

@@ -1,12 +1,15 @@
 //! Adds handlers to a file that has nothing of ours.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{BEGIN, BUILT_IN_RUNC, END, HANDLER, NEW_FILE, NEW_IMPORTS, NEW_LINE, PLATFORMS, built_in_runc, lists};
-use crate::draft::Draft;
-use crate::refusal::Refusal;
+use super::draft::Draft;
+use super::lists;
+use super::marks::{
+    BEGIN, BUILT_IN_RUNC, END, HANDLER, HandlerTables, NEW_FILE, NEW_IMPORTS, NEW_LINE, PLATFORMS, built_in_runc,
+};
 use crate::toml::{Node, Table, quote, scan};
+use crate::types::{Error, Result, Wanted};
 
 /// What is to be written, and under which table.
 #[derive(Clone, Debug)]
@@ -25,7 +28,7 @@ impl Registration {
     }
 
     /// Appends a marked block. A file that is missing is made, with the preamble first.
-    pub fn append(&self, draft: &mut Draft, path: &Path, preamble: &str) -> Result<(), Refusal> {
+    pub fn append(&self, draft: &mut Draft, path: &Path, preamble: &str) -> Result<()> {
         let (mut bytes, note) = match draft.read(path)? {
             None => (preamble.as_bytes().to_vec(), NEW_FILE),
             Some(bytes) if bytes.last().is_some_and(|&last| last != b'\n') => (bytes, NEW_LINE),
@@ -73,8 +76,27 @@ impl Registration {
     }
 }
 
+/// Refuses if files that hold nothing of ours any more still define a wanted handler.
+pub(crate) fn check_conflicts(
+    stripped: &Draft,
+    paths: &[PathBuf],
+    tables: HandlerTables,
+    wanted: &Wanted,
+) -> Result<()> {
+    for path in paths.iter().filter(|path| !wanted.shipped_files.contains(path)) {
+        for statement in scan(&stripped.peek(path).unwrap_or_default()) {
+            let tree = statement.tree();
+            let mut defined = tables.iter().flat_map(|table| tree.keys(table));
+            if let Some(name) = defined.find(|name| wanted.has(name)) {
+                return Err(Error::conflict(path, Some(statement.line), name));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Extends the file's `imports`, or gives it that key.
-pub(crate) fn add_import(draft: &mut Draft, path: &Path, pattern: &str) -> Result<(), Refusal> {
+pub(crate) fn add_import(draft: &mut Draft, path: &Path, pattern: &str) -> Result<()> {
     let mut bytes = draft.read(path)?.unwrap_or_default();
     let statements = scan(&bytes);
     let extended = statements

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::Value;
 
-use super::{
+use super::draft::Draft;
+use super::lists;
+use super::marks::{
     BASE_TEMPLATE, BEGIN, BUILT_IN_RUNC, END, HANDLER, HandlerTables, NEW_FILE, NEW_IMPORTS, NEW_LINE, PLATFORMS,
-    built_in_runc, is_own_drop_in, lists,
+    built_in_runc, is_marker, is_own_drop_in,
 };
-use crate::draft::Draft;
-use crate::files::clean;
-use crate::refusal::Refusal;
 use crate::toml::{self, Kind, Statement, Table, outline, scan};
+use crate::types::{Error, Result, clean};
 
 /// Returns the names of the handlers that were there. A file that cannot be read is passed over.
 pub(crate) fn strip_all(
@@ -23,7 +23,7 @@ pub(crate) fn strip_all(
     paths: &[PathBuf],
     tables: HandlerTables,
     own_dir: &Path,
-) -> Result<BTreeSet<String>, Refusal> {
+) -> Result<BTreeSet<String>> {
     let mut names = BTreeSet::new();
     for path in paths {
         let Some(before) = draft.peek(path) else { continue };
@@ -36,7 +36,7 @@ pub(crate) fn strip_all(
         }
         if !ours.is_the_difference(&before, &after) {
             let cause = "sandbar's handlers are written in a way that it cannot remove; remove them by hand";
-            return Err(Refusal::unsafe_config(path, None, cause));
+            return Err(Error::unsafe_config(path, None, cause));
         }
         let created = statements.iter().any(|statement| has_note(statement, NEW_FILE));
         let damaged = is_own_drop_in(path) && toml::parse_leniently(&after).is_err();
@@ -208,10 +208,6 @@ fn block(statements: &[Statement]) -> Range<usize> {
 
 fn has_note(statement: &Statement, note: &str) -> bool {
     statement.comment().and_then(|comment| comment.strip_prefix(BEGIN)).is_some_and(|notes| notes.contains(note))
-}
-
-pub(crate) fn is_marker(comment: &str) -> bool {
-    comment.starts_with(BEGIN) || comment.starts_with(HANDLER) || comment == END || comment == BUILT_IN_RUNC
 }
 
 /// Whether nothing is left but what we put at the top of a new file.

@@ -1,19 +1,11 @@
 //! CRI-O, which reads its main file and then every file below its drop-in directory, whatever the name.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::detect::Sighting;
-use crate::draft::Draft;
-use crate::edit::{self, DROP_IN_STEM, Registration};
-use crate::files::file_name;
-use crate::kubelet::socket_path;
-use crate::plan::{Findings, Handler, Wanted};
-use crate::refusal::Refusal;
-use crate::release::Release;
-use crate::runtime::{Flavor, Runtime};
-use crate::shim::ShimKind;
-use crate::toml::{self, Node, Table, outline, scan};
+use super::common::{Findings, Sighting};
+use crate::edit::{self, DROP_IN_STEM, Draft, Registration};
+use crate::toml::{self, Node, Table};
+use crate::types::{Error, Flavor, Handler, Release, Result, Runtime, ShimKind, Wanted, file_name, socket_path};
 
 const SOCKET: &str = "/var/run/crio/crio.sock";
 const CONFIG: &str = "/etc/crio/crio.conf";
@@ -31,7 +23,7 @@ pub(super) fn recognise(seen: &Sighting) -> Option<Runtime> {
     let dir = seen.process.path_flag(&["config-dir", "d"]).unwrap_or_else(|| DROP_INS.into());
     let mut runtime = seen.runtime(Flavor::CriO, SOCKET.into(), config);
     runtime.drop_in_dir = (dir != drop_in_dir(&runtime)).then_some(dir);
-    let settings = rough_settings(&runtime, seen.files);
+    let settings = seen.files.outline(paths(&runtime, seen.files).unwrap_or_default());
     if let Some(socket) = seen.process.flag(&["listen"]).or(settings.text(&["crio", "api", "listen"])) {
         runtime.socket = socket_path(socket);
     }
@@ -43,38 +35,43 @@ pub(crate) fn check_command(binary: &str, runtime: &Runtime) -> Option<Vec<Strin
     let config = if runtime.config == Path::new(CONFIG) { vec![] } else { vec!["--config", runtime.config.to_str()?] };
     let dir = drop_in_dir(runtime);
     Some(
-        [binary]
-            .iter()
-            .chain(&config)
-            .chain(&["--config-dir", dir.to_str()?, "config"])
-            .map(ToString::to_string)
+        [&[binary], &config[..], &["--config-dir", dir.to_str()?, "config"]]
+            .concat()
+            .into_iter()
+            .map(String::from)
             .collect(),
     )
 }
 
-pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings, Refusal> {
+pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings> {
     let registered = edit::strip_all(draft, &paths(runtime, draft).unwrap_or_default(), &[HANDLERS], wanted.own_dir)?;
     if !wanted.handlers.is_empty() {
         register(runtime, draft, wanted)?;
     }
-    let settings = rough_settings(runtime, draft);
-    check_default_handler(runtime, draft, &settings, &registered)?;
+    let paths = paths(runtime, draft).unwrap_or_default();
+    let settings = draft.outline(&paths);
+    let is_dropped = |name| registered.contains(name) && !settings.keys(HANDLERS).any(|defined| defined == name);
+    if settings.text(DEFAULT_NAME).is_some_and(is_dropped) {
+        let cause = "the default handler would not be defined, so CRI-O would not start; set default_runtime to a \
+                     handler that stays";
+        return Err(draft.refuse(&paths, DEFAULT_NAME, cause));
+    }
     let systemd_cgroup = settings.text(&["crio", "runtime", "cgroup_manager"]) != Some("cgroupfs");
     Ok(Findings { registered, systemd_cgroup })
 }
 
-fn register(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<(), Refusal> {
+fn register(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<()> {
     let mut expected = load(runtime, draft)?;
     edit::check_conflicts(draft, &paths(runtime, draft)?, &[HANDLERS], wanted)?;
     let mut handlers = Table::default();
     for handler in wanted.handlers {
         if matches!(&*handler.name, "runc" | "crun") {
-            return Err(Refusal::conflict(&runtime.config, None, &handler.name));
+            return Err(Error::conflict(&runtime.config, None, &handler.name));
         }
         check_supported(handler, wanted.version)?;
         if handler.kind == ShimKind::GVisor && expected.is_true(SELINUX) {
             let cause = "gVisor cannot run while CRI-O labels containers for SELinux; set selinux to false";
-            return Err(refuse_setting(runtime, draft, SELINUX, cause));
+            return Err(draft.refuse(&paths(runtime, draft)?, SELINUX, cause));
         }
         handlers.set(&[&handler.name], settings(handler));
         expected.remove(&[HANDLERS, &[&handler.name]].concat());
@@ -92,22 +89,22 @@ fn register(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<(),
             return Ok(());
         }
     }
-    Err(Refusal::unsafe_config(&dir, None, "a file that sorts last would override sandbar's drop-in; rename it"))
+    Err(Error::unsafe_config(&dir, None, "a file that sorts last would override sandbar's drop-in; rename it"))
 }
 
 fn drop_in_dir(runtime: &Runtime) -> PathBuf {
     runtime.drop_in_dir.clone().unwrap_or_else(|| runtime.config.with_added_extension("d"))
 }
 
-fn paths(runtime: &Runtime, files: &Draft) -> Result<Vec<PathBuf>, Refusal> {
+fn paths(runtime: &Runtime, files: &Draft) -> Result<Vec<PathBuf>> {
     Ok([vec![runtime.config.clone()], files.walk(&drop_in_dir(runtime))?].concat())
 }
 
-fn load(runtime: &Runtime, files: &Draft) -> Result<Table, Refusal> {
+fn load(runtime: &Runtime, files: &Draft) -> Result<Table> {
     let mut merged = Table::default();
     for path in paths(runtime, files)? {
         let tree = toml::parse_leniently(&files.read(&path)?.unwrap_or_default())
-            .map_err(|error| Refusal::unloadable(&path, &error, "CRI-O"))?;
+            .map_err(|error| error.stops(&path, "CRI-O"))?;
         // A later definition of a handler replaces the earlier one whole.
         for name in tree.keys(HANDLERS) {
             merged.remove(&[HANDLERS, &[name]].concat());
@@ -117,37 +114,8 @@ fn load(runtime: &Runtime, files: &Draft) -> Result<Table, Refusal> {
     Ok(merged)
 }
 
-/// What can be told of the settings even while files are broken.
-fn rough_settings(runtime: &Runtime, files: &Draft) -> Table {
-    let contents = paths(runtime, files).unwrap_or_default().into_iter().filter_map(|path| files.peek(&path));
-    outline(&contents.flat_map(|bytes| scan(&bytes)).collect::<Vec<_>>())
-}
-
-fn check_default_handler(
-    runtime: &Runtime,
-    draft: &Draft,
-    settings: &Table,
-    were_ours: &BTreeSet<String>,
-) -> Result<(), Refusal> {
-    match settings.text(DEFAULT_NAME) {
-        Some(name) if were_ours.contains(name) && !settings.keys(HANDLERS).any(|defined| defined == name) => {
-            let cause = "the default handler would not be defined, so CRI-O would not start; set default_runtime to a \
-                         handler that stays";
-            Err(refuse_setting(runtime, draft, DEFAULT_NAME, cause))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn refuse_setting(runtime: &Runtime, draft: &Draft, key: &[&str], cause: &str) -> Refusal {
-    let paths = paths(runtime, draft).unwrap_or_default();
-    let last = paths.iter().rev().find_map(|path| Some((path, Some(edit::line_of(draft, path, key)?))));
-    let (path, line) = last.unwrap_or((&runtime.config, None));
-    Refusal::unsafe_config(path, line, cause)
-}
-
 /// CRI-O drops a handler that it does not like, and starts as if all were well.
-fn check_supported(handler: &Handler, version: &str) -> Result<(), Refusal> {
+fn check_supported(handler: &Handler, version: &str) -> Result<()> {
     let shim = file_name(&handler.shim);
     let is_old = Release::parse(version).is_some_and(|release| release < Release(1, 37, 0));
     let cause = if !shim.starts_with("containerd-shim-") {
@@ -159,7 +127,7 @@ fn check_supported(handler: &Handler, version: &str) -> Result<(), Refusal> {
     } else {
         return Ok(());
     };
-    Err(Refusal::unsupported(format_args!("handler {}: {cause}", handler.name)))
+    Err(Error::RuntimeUnsupported(format!("handler {}: {cause}", handler.name)))
 }
 
 fn settings(handler: &Handler) -> Table {

@@ -2,14 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::common::{Findings, Sighting};
 use super::containerd::{self, Config, HANDLER_TABLES, V2, V3};
-use crate::detect::Sighting;
-use crate::draft::Draft;
-use crate::edit::{self, DROP_IN_STEM};
-use crate::glob;
-use crate::plan::{Findings, Wanted};
-use crate::refusal::Refusal;
-use crate::runtime::{Flavor, Runtime};
+use crate::edit::{self, DROP_IN_STEM, Draft, glob};
+use crate::types::{Error, Flavor, Result, Runtime, Wanted};
 
 const SOCKET: &str = "/run/k0s/containerd.sock";
 const MAIN: &str = "/etc/k0s/containerd.toml";
@@ -37,9 +33,9 @@ fn is_managed(files: &Draft, main: &Path) -> bool {
         .is_none_or(|bytes| String::from_utf8_lossy(&bytes).lines().any(|line| line.starts_with("# k0s_managed=true")))
 }
 
-pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings, Refusal> {
+pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings> {
     let (dir, release) = (&runtime.config, containerd::release(wanted)?);
-    let drop_ins = |draft: &Draft| -> Result<Vec<PathBuf>, Refusal> { glob::expand(draft, &dir.join("*.toml")) };
+    let drop_ins = |draft: &Draft| -> Result<Vec<PathBuf>> { glob::expand(draft, &dir.join("*.toml")) };
     let load = |draft: &Draft| Config::load_patches(draft, dir, &drop_ins(draft)?, release);
 
     let registered = edit::strip_all(draft, &drop_ins(draft).unwrap_or_default(), HANDLER_TABLES, wanted.own_dir)?;
@@ -56,11 +52,11 @@ pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
     let main = dir.with_file_name("containerd.toml");
     if !is_managed(draft, &main) {
         let cause = "the file is no longer marked as managed by k0s, so drop-ins are ignored; restore the mark";
-        return Err(Refusal::unsafe_config(&main, Some(1), cause));
+        return Err(Error::unsafe_config(&main, Some(1), cause));
     }
     edit::check_conflicts(draft, &base.paths(), HANDLER_TABLES, wanted)?;
     if wanted.has("runc") {
-        return Err(Refusal::conflict(&main, None, "runc"));
+        return Err(Error::conflict(&main, None, "runc"));
     }
     // The k0s that ships containerd 2 exits if a drop-in is in an older version.
     let (version, table) = if release.0 == 1 { (2, V2) } else { (3, V3) };
@@ -71,11 +67,8 @@ pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
     let target = load(draft)?;
     target.check_default_handler(draft)?;
     if !target.is_only_added(&base, &registration) {
-        return Err(Refusal::unsafe_config(
-            &path,
-            None,
-            "another drop-in would undo part of this one; remove that part",
-        ));
+        let cause = "another drop-in would undo part of this one; remove that part";
+        return Err(Error::unsafe_config(&path, None, cause));
     }
     Ok(Findings { registered, systemd_cgroup })
 }

@@ -4,18 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::common::{ENDPOINT_FLAG, Findings, Sighting, yaml};
 use super::containerd::{self, V2, V3};
 use super::template::Templated;
-use crate::detect::Sighting;
-use crate::draft::Draft;
-use crate::edit::BASE_TEMPLATE;
-use crate::files::parent;
-use crate::kubelet::{ENDPOINT_FLAG, yaml};
-use crate::plan::{Findings, Wanted};
-use crate::process::Process;
-use crate::refusal::Refusal;
-use crate::runtime::{Flavor, Runtime};
-use crate::toml::{Node, outline, scan};
+use crate::edit::{BASE_TEMPLATE, Draft};
+use crate::toml::Node;
+use crate::types::{Flavor, Process, Result, Runtime, Wanted, parent};
 
 const SOCKET: &str = "/run/k3s/containerd/containerd.sock";
 const CONFIG_DIR: &str = "agent/etc/containerd";
@@ -36,7 +30,7 @@ pub(super) fn recognise(seen: &Sighting) -> Option<Runtime> {
             seen.process.exe.as_ref().and_then(|exe| exe.ancestors().nth(3)).filter(|dir| dir.ends_with("data"));
         unpacked.map_or_else(|| default_data_dir(name), |dir| parent(dir).into()).join(CONFIG_DIR).join(RENDERED)
     });
-    let version = outline(&scan(&seen.files.peek(&rendered).unwrap_or_default())).remove(&["version"]);
+    let version = seen.files.outline([&rendered]).remove(&["version"]);
     let template = template(seen.files, parent(&rendered), true, version != Some(Node::Integer(2)));
     Some(seen.runtime(flavor, containerd::socket(seen, &rendered, SOCKET), template))
 }
@@ -80,7 +74,7 @@ pub(crate) fn endpoint(k3s: &Process, processes: &[Process], files: &Draft) -> S
     k3s.flag(&[ENDPOINT_FLAG]).or(configured).unwrap_or(SOCKET).into()
 }
 
-pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings, Refusal> {
+pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings> {
     let dir = parent(&runtime.config);
     let templated = Templated {
         rendered: &dir.join(RENDERED),

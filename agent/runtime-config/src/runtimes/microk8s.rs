@@ -3,14 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::slice;
 
+use super::common::{Findings, Sighting};
 use super::containerd;
 use super::template::Templated;
-use crate::detect::Sighting;
-use crate::draft::Draft;
-use crate::files::parent;
-use crate::plan::{Findings, Wanted};
-use crate::refusal::Refusal;
-use crate::runtime::{Flavor, Runtime};
+use crate::edit::Draft;
+use crate::types::{Error, Flavor, Result, Runtime, Wanted, parent};
 
 const SNAP: &str = "/var/snap/microk8s";
 pub(crate) const SOCKET: &str = "/var/snap/microk8s/common/run/containerd.sock";
@@ -33,14 +30,14 @@ pub(crate) fn expand(argument: &str) -> String {
     })
 }
 
-pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings, Refusal> {
+pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings> {
     let template = &runtime.config;
     let rendered = parent(template).join(RENDERED);
     let templated = Templated { rendered: &rendered, templates: slice::from_ref(template), leftovers: &[] };
     templated.change(draft, wanted, |draft, _, placement| {
         if draft.read(template)?.is_none() {
             let cause = "the template is missing, so MicroK8s would not start containerd again; restore it";
-            return Err(Refusal::unsafe_config(template, None, cause));
+            return Err(Error::unsafe_config(template, None, cause));
         }
         placement.registration.append(draft, template, "")
     })

@@ -4,11 +4,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::common::Findings;
 use super::containerd::{self, Config, Freedom, HANDLER_TABLES, Placement};
-use crate::draft::Draft;
-use crate::edit;
-use crate::plan::{Findings, Wanted};
-use crate::refusal::Refusal;
+use crate::edit::{self, Draft};
+use crate::types::{Error, Result, Wanted};
 
 pub(super) struct Templated<'a> {
     pub rendered: &'a Path,
@@ -23,18 +22,14 @@ impl Templated<'_> {
         &self,
         draft: &mut Draft,
         wanted: &Wanted,
-        append: impl FnOnce(&mut Draft, &Config, Placement) -> Result<(), Refusal>,
-    ) -> Result<Findings, Refusal> {
+        append: impl FnOnce(&mut Draft, &Config, Placement) -> Result<()>,
+    ) -> Result<Findings> {
         let release = containerd::release(wanted)?;
         let imported = containerd::survey(draft, self.rendered, release).split_off(1);
         let mut registered = edit::strip_all(draft, self.templates, HANDLER_TABLES, wanted.own_dir)?;
         let freedom = if registered.is_empty() { Freedom::Append } else { Freedom::AppendAgain };
-        registered.extend(edit::strip_all(
-            draft,
-            &[&imported, self.leftovers].concat(),
-            HANDLER_TABLES,
-            wanted.own_dir,
-        )?);
+        let others = [&imported, self.leftovers].concat();
+        registered.extend(edit::strip_all(draft, &others, HANDLER_TABLES, wanted.own_dir)?);
 
         let mut next_start = draft.clone();
         let base = containerd::strip(&mut next_start, self.rendered, release, wanted, &[])
@@ -49,7 +44,7 @@ impl Templated<'_> {
 
         if draft.read(self.rendered)?.is_none() {
             let cause = "the file is missing, so the node's settings are unknown; restart the runtime, which makes it";
-            return Err(Refusal::unsafe_config(self.rendered, None, cause));
+            return Err(Error::unsafe_config(self.rendered, None, cause));
         }
         edit::check_conflicts(draft, self.templates, HANDLER_TABLES, wanted)?;
         let base = base?;

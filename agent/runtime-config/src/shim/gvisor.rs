@@ -1,13 +1,13 @@
 //! The configuration of gVisor's shim.
 
-use super::{SHIM_CONFIG_FILE, ShimConfig, ShimFile};
-use crate::refusal::Refusal;
+use super::config::{SHIM_CONFIG_FILE, ShimConfig, ShimFile};
 use crate::toml::{Node, Table};
+use crate::types::{Error, Result};
 
 /// Each key of this table becomes a flag of runsc.
 const FLAGS: &str = "runsc_config";
 
-pub(super) fn render(config: &ShimConfig) -> Result<Vec<ShimFile>, Refusal> {
+pub(super) fn render(config: &ShimConfig) -> Result<Vec<ShimFile>> {
     let mut table = Table::default();
     // The shim would look on the runtime's PATH, and might find another version there.
     table.set(&["binary_name"], &*config.shim.with_file_name("runsc"));
@@ -18,7 +18,7 @@ pub(super) fn render(config: &ShimConfig) -> Result<Vec<ShimFile>, Refusal> {
     }
     table.merge(config.merged()?);
 
-    let invalid = |cause: &str| Refusal::invalid(format_args!("the handler's config: {cause}"));
+    let invalid = |cause: &str| Error::InvalidConfig(format!("the handler's config: {cause}"));
     let flags =
         table.table_mut(&[FLAGS]).ok_or_else(|| invalid("runsc_config must be a table; write [runsc_config]"))?;
     for (name, value) in &mut flags.0 {

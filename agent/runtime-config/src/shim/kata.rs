@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{SHIM_CONFIG_FILE, ShimConfig, ShimFile};
-use crate::refusal::Refusal;
+use super::config::{SHIM_CONFIG_FILE, ShimConfig, ShimFile};
+use crate::types::{Error, Result};
 
 const RELEASE_PREFIX: &str = "/opt/kata";
 const OVERLAY_FILE: &str = "config.d/50-extension.toml";
 
-pub(super) fn render(config: &ShimConfig) -> Result<Vec<ShimFile>, Refusal> {
+pub(super) fn render(config: &ShimConfig) -> Result<Vec<ShimFile>> {
     let tables: Vec<_> = config.base_table()?.into_iter().chain(config.overlay_table()?).collect();
     if tables.is_empty() {
-        return Err(Refusal::invalid("a Kata handler needs a configuration; set its baseConfig or its config"));
+        return Err(Error::InvalidConfig(
+            "a Kata handler needs a configuration; set its baseConfig or its config".into(),
+        ));
     }
     let prefix = config.kata_prefix.filter(|prefix| *prefix != Path::new(RELEASE_PREFIX));
     let prefix = prefix.map(|prefix| prefix.to_string_lossy().trim_end_matches('/').to_owned());

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use toml_edit::{Document, Item, Value};
 
-use super::{BOM, Node, Table, readable};
+use super::parse::{BOM, readable};
+use super::tree::{Node, Table};
 
 /// As deep as the parser lets one key go.
 const MAX_DEPTH: usize = 80;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Node, Table};
+use super::tree::{Node, Table};
 
 /// A basic string. `{{` would start an action in a k3s template, and `${` a variable in that of MicroK8s.
 pub(crate) fn quote(text: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sandbar_runtime_config::{Handler, Refusal};
+use sandbar_runtime_config::Handler;
 
 use crate::effective::{HANDLERS, assert_only_added, effective};
 use crate::host::{CRI_1, CRI_2, CRI_3, DROP_IN, Host, IMPORTS, MAIN, config, foreign_handler, kata, runc, runsc};
@@ -77,7 +77,7 @@ fn an_old_or_unknown_release_is_refused_but_can_be_cleaned() {
     for version in ["1.5.18", "", "unknown"] {
         let host = Host::containerd("1.7.27", config(2, ""));
         let enabled = Host { version, ..host.having(&[kata()]) };
-        enabled.assert_refuses(&[kata()], Refusal::RUNTIME_UNSUPPORTED, &["1.6 or later"]);
+        enabled.assert_refuses(&[kata()], "RuntimeUnsupported", &["1.6 or later"]);
         enabled.having(&[]).assert_same(&host);
     }
 }
@@ -167,11 +167,10 @@ fn imports_that_lead_in_a_circle_are_read_once() {
 fn a_dangling_import_is_refused_unless_it_is_ours() {
     let importing = |path| Host::containerd("2.1.4", config(3, &format!("imports = ['{path}']")));
     importing("/opt/gone/handlers.toml").assert_unsafe(&[MAIN, "line 2", "missing file"]);
-    for ours in [BESIDE_MAIN, "/opt/sandbar/handlers.toml"] {
-        let clean = Host::containerd("2.1.4", config(3, "imports = []"));
-        assert_only_added(&clean, &importing(ours).having(&[kata()]), &["kata"]);
-        importing(ours).having(&[]).assert_same(&clean);
-    }
+    importing("/opt/sandbar/theirs.toml").assert_unsafe(&[MAIN, "missing file"]);
+    let clean = Host::containerd("2.1.4", config(3, "imports = []"));
+    assert_only_added(&clean, &importing(BESIDE_MAIN).having(&[kata()]), &["kata"]);
+    importing(BESIDE_MAIN).having(&[]).assert_same(&clean);
 }
 
 #[test]
@@ -223,8 +222,8 @@ fn a_handler_of_someone_else_is_a_conflict_however_it_is_spelled() {
     for definition in [
         foreign_handler(CRI_2, "\"kata\""),
         format!("[{CRI_2}.containerd.runtimes.kata.options]\n"),
-        format!("[{CRI_2}.containerd.runtimes]\nkata.runtime_path = '/opt/sandbar-old/shim'\n"),
-        format!("[{CRI_2}.containerd.runtimes]\nkata = {{ runtime_path = '/opt/sandbar/../shim' }}\n"),
+        format!("[{CRI_2}.containerd.runtimes]\nkata.runtime_path = '/opt/sandbar/bin/shim'\n"),
+        format!("[{CRI_2}.containerd.runtimes]\nkata = {{ runtime_path = '/opt/sandbar/handlers/../shim' }}\n"),
     ] {
         let host = Host::containerd("1.7.27", config(2, &definition) + &foreign_handler(CRI_2, "runsc-debug"));
         host.assert_conflict(MAIN);
@@ -232,7 +231,7 @@ fn a_handler_of_someone_else_is_a_conflict_however_it_is_spelled() {
         Host::containerd("2.1.4", config(2, IMPORTS)).with(ADD_ON, definition).assert_conflict(ADD_ON);
     }
     let runc = Handler { name: "runc".into(), ..kata() };
-    Host::containerd("2.1.4", "").assert_refuses(&[runc], Refusal::HANDLER_CONFLICT, &["runc"]);
+    Host::containerd("2.1.4", "").assert_refuses(&[runc], "HandlerConflict", &["runc"]);
 }
 
 #[test]
@@ -280,7 +279,7 @@ fn what_would_not_load_is_refused_by_line_and_never_quoted() {
     ] {
         let host = Host::containerd("1.7.27", format!("version = 2\n{line}\n"));
         host.assert_unsafe(&[MAIN, "line 2", cause]);
-        assert!(!host.plan(&[kata()]).unwrap_err().message.contains("hunter2"));
+        assert!(!host.plan(&[kata()]).unwrap_err().to_string().contains("hunter2"));
     }
 }
 
@@ -296,9 +295,9 @@ fn input_past_the_limits_is_refused() {
 #[test]
 fn handlers_that_cannot_be_told_apart_are_refused() {
     let host = Host::containerd("2.1.4", "");
-    host.assert_refuses(&[kata(), kata()], Refusal::INVALID_CONFIG, &["twice"]);
-    host.assert_refuses(&[Handler { name: "a.b]".into(), ..kata() }], Refusal::INVALID_CONFIG, &["RuntimeClass"]);
-    host.assert_refuses(&[Handler { shim: "/bin/shim".into(), ..kata() }], Refusal::INVALID_CONFIG, &["outside"]);
+    host.assert_refuses(&[kata(), kata()], "InvalidConfig", &["twice"]);
+    host.assert_refuses(&[Handler { name: "a.b]".into(), ..kata() }], "InvalidConfig", &["RuntimeClass"]);
+    host.assert_refuses(&[Handler { shim: "/bin/shim".into(), ..kata() }], "InvalidConfig", &["outside"]);
 }
 
 #[test]

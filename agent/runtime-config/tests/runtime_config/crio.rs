@@ -1,6 +1,6 @@
 //! CRI-O.
 
-use sandbar_runtime_config::{Flavor, Handler, Refusal};
+use sandbar_runtime_config::{Flavor, Handler};
 
 use crate::host::{Host, kata, runsc, wasm};
 
@@ -50,9 +50,9 @@ fn our_drop_in_sorts_after_the_one_that_our_package_ships() {
 
 #[test]
 fn a_handler_that_crio_would_drop_is_refused() {
-    let refuses = |handler, cause| crio("1.36.1").assert_refuses(&[handler], Refusal::RUNTIME_UNSUPPORTED, &[cause]);
+    let refuses = |handler, cause| crio("1.36.1").assert_refuses(&[handler], "RuntimeUnsupported", &[cause]);
     refuses(runsc(), "before 1.37");
-    refuses(Handler { shim: "/opt/sandbar/shim".into(), ..wasm() }, "containerd-shim-NAME");
+    refuses(Handler { shim: "/opt/sandbar/handlers/shim".into(), ..wasm() }, "containerd-shim-NAME");
     refuses(Handler { snapshotter: Some("devmapper".into()), ..kata() }, "snapshotter");
     assert!(crio("1.37.0").having(&[runsc()]).text(OURS).contains("runtimes.runsc]"));
 }
@@ -60,7 +60,7 @@ fn a_handler_that_crio_would_drop_is_refused() {
 #[test]
 fn gvisor_is_refused_under_selinux() {
     let host = crio("1.37.0").with(SITE, "[crio.runtime]\nselinux = true\n");
-    host.assert_refuses(&[runsc()], Refusal::RUNTIME_CONFIG_UNSAFE, &[SITE, "line 2", "SELinux"]);
+    host.assert_refuses(&[runsc()], "ConfigUnsafe", &[SITE, "line 2", "SELinux"]);
     host.round_trip(&[OURS]);
 }
 
@@ -73,7 +73,7 @@ fn the_cgroup_driver_is_systemd_unless_set() {
 #[test]
 fn a_handler_that_was_made_the_default_is_not_removed() {
     let enabled = crio("1.33.2").having(&[kata()]).with(SITE, "[crio.runtime]\ndefault_runtime = 'kata'\n");
-    enabled.assert_refuses(&[], Refusal::RUNTIME_CONFIG_UNSAFE, &[SITE, "default_runtime"]);
+    enabled.assert_refuses(&[], "ConfigUnsafe", &[SITE, "default_runtime"]);
 }
 
 #[test]

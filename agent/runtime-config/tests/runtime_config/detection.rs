@@ -1,8 +1,8 @@
 //! Finding the kubelet's runtime among a host's processes.
 
-use sandbar_runtime_config::{Overrides, Process, Refusal, Runtime, detect, is_relevant};
+use sandbar_runtime_config::{Overrides, Process, Runtime, detect, is_relevant};
 
-use crate::host::{Disk, MAIN};
+use crate::host::{Disk, MAIN, show};
 
 const CONTAINERD: &str = "Containerd containerd.service /run/containerd/containerd.sock /etc/containerd/config.toml";
 const CRIO: &str = "CriO crio.service /var/run/crio/crio.sock /etc/crio/crio.conf";
@@ -31,7 +31,7 @@ fn found_with(processes: &[Process], files: &[(&str, &str)], overrides: &Overrid
         Ok(Runtime { flavor, unit, socket, config, .. }) => {
             format!("{flavor:?} {unit} {} {}", socket.display(), config.display())
         }
-        Err(Refusal { reason, message }) => format!("{reason}: {message}"),
+        Err(error) => show(&error),
     }
 }
 
@@ -200,7 +200,7 @@ fn the_check_runs_the_daemons_binary_on_the_daemons_files() {
         ("crio", "/bin/new --config-dir /etc/crio/crio.conf.d config"),
         ("crio -c /c.conf -d /d", "/bin/new --config /c.conf --config-dir /d config"),
     ] {
-        let upgraded = Process { exe: Some("/bin/new (deleted)".into()), ..process(10, 1, "cri.service", command) };
+        let upgraded = Process { exe: Some("/bin/new".into()), ..process(10, 1, "cri.service", command) };
         let runtime = detect(&[upgraded], &Disk::default(), &Overrides::default()).unwrap();
         assert_eq!(runtime.check_command(&Disk::default()).unwrap().join(" "), check);
     }

@@ -44,9 +44,3 @@ fn no_spelling_of_a_secret_leaks() {
         }
     }
 }
-
-#[test]
-fn control_characters_do_not_reach_the_terminal() {
-    let shown = masked_diff(Path::new("/a\x1b[2J"), None, Some(b"['\x1b[2J']\nruntime_type = \"\\u001b[2J\"\n"));
-    assert!(shown.contains("runtime_type") && !shown.contains('\x1b'), "{shown}");
-}

@@ -1,6 +1,6 @@
 //! k3s, RKE2, k0s and MicroK8s, which make containerd's main file themselves.
 
-use sandbar_runtime_config::{Flavor, Refusal};
+use sandbar_runtime_config::Flavor;
 
 use crate::effective::assert_only_added;
 use crate::host::{CRI_2, CRI_3, Host, MAIN, config, foreign_handler, kata, runsc};
@@ -117,7 +117,7 @@ fn k0s_refuses_a_conflict_or_a_main_file_that_ignores_drop_ins() {
 fn k0s_keeps_a_handler_that_was_made_the_default() {
     let default = format!("version = 2\n[{CRI_2}.containerd]\ndefault_runtime_name = 'kata'\n");
     let enabled = k0s("1.7.27").having(&[kata()]).with("/etc/k0s/containerd.d/site.toml", default);
-    enabled.assert_refuses(&[], Refusal::RUNTIME_CONFIG_UNSAFE, &["site.toml", "default_runtime_name"]);
+    enabled.assert_refuses(&[], "ConfigUnsafe", &["site.toml", "default_runtime_name"]);
 }
 
 #[test]

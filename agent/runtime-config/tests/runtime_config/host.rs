@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sandbar_runtime_config::{DirEntry, Edit, Files, Flavor, Handler, Plan, Refusal, Runtime, ShimKind, Wanted, plan};
+use sandbar_runtime_config::{DirEntry, Edit, Error, Files, Flavor, Handler, Plan, Runtime, ShimKind, Wanted, plan};
 
 pub const MAIN: &str = "/etc/containerd/config.toml";
 pub const DROP_IN: &str = "/etc/containerd/conf.d/50-sandbar-handlers.toml";
@@ -28,6 +28,11 @@ pub fn config(version: u8, top: &str) -> String {
 
 pub fn foreign_handler(cri: &str, name: &str) -> String {
     format!("[{cri}.containerd.runtimes.{name}]\n  runtime_type = \"io.containerd.other.v1\"\n")
+}
+
+/// The variant's name, and the message.
+pub fn show(error: &Error) -> String {
+    format!("{}: {error}", format!("{error:?}").split(['(', ' ']).next().unwrap())
 }
 
 fn handler(name: &str, kind: ShimKind, shim_version: &str, pod_annotation: &str) -> Handler {
@@ -132,8 +137,8 @@ impl Host {
         String::from_utf8_lossy(&self.disk.0[Path::new(path)]).into()
     }
 
-    pub fn plan(&self, handlers: &[Handler]) -> Result<Plan, Refusal> {
-        let own_dir = Path::new("/opt/sandbar");
+    pub fn plan(&self, handlers: &[Handler]) -> Result<Plan, Error> {
+        let own_dir = Path::new("/opt/sandbar/handlers");
         let wanted = Wanted { handlers, own_dir, shipped_files: &self.shipped, version: self.version };
         plan(&self.runtime, &self.disk, &wanted)
     }
@@ -175,20 +180,19 @@ impl Host {
     }
 
     #[track_caller]
-    pub fn assert_refuses(&self, handlers: &[Handler], reason: &str, words: &[&str]) {
-        let refusal = self.plan(handlers).unwrap_err();
-        assert_eq!(refusal.reason, reason, "{refusal}");
-        assert!(words.iter().all(|word| refusal.message.contains(word)), "{refusal}");
+    pub fn assert_refuses(&self, handlers: &[Handler], variant: &str, words: &[&str]) {
+        let shown = show(&self.plan(handlers).unwrap_err());
+        assert!(shown.starts_with(variant) && words.iter().all(|word| shown.contains(word)), "{shown}");
     }
 
     #[track_caller]
     pub fn assert_unsafe(&self, words: &[&str]) {
-        self.assert_refuses(&[kata()], Refusal::RUNTIME_CONFIG_UNSAFE, words);
+        self.assert_refuses(&[kata()], "ConfigUnsafe", words);
     }
 
     #[track_caller]
     pub fn assert_conflict(&self, place: &str) {
-        self.assert_refuses(&[kata()], Refusal::HANDLER_CONFLICT, &[place, "kata"]);
+        self.assert_refuses(&[kata()], "HandlerConflict", &[place, "kata"]);
         assert_eq!(self.plan(&[]).unwrap().edits, []);
     }
 

@@ -1,7 +1,5 @@
 //! People and other tools edit containerd's files while our handlers are in them.
 
-use sandbar_runtime_config::Refusal;
-
 use crate::effective::assert_only_added;
 use crate::host::{CRI_2, CRI_3, DROP_IN, Host, IMPORTS, MAIN, config, foreign_handler, kata};
 
@@ -138,7 +136,7 @@ fn a_handler_that_was_made_the_default_is_not_removed() {
     let enabled = Host::containerd("2.1.4", config(3, "")).having(&[kata()]);
     let enabled = enabled.edited(MAIN, |text| format!("{text}[{CRI_3}.containerd]\ndefault_runtime_name = 'kata'\n"));
     enabled.having(&[kata()]).assert_same(&enabled);
-    enabled.assert_refuses(&[], Refusal::RUNTIME_CONFIG_UNSAFE, &[MAIN, "default_runtime_name"]);
+    enabled.assert_refuses(&[], "ConfigUnsafe", &[MAIN, "default_runtime_name"]);
 }
 
 #[test]

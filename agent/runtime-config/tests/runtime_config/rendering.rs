@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use insta::assert_snapshot;
-use sandbar_runtime_config::{Flavor, Handler, Refusal, ShimConfig, ShimFile, ShimKind, render_shim_config};
+use sandbar_runtime_config::{Error, Flavor, Handler, ShimConfig, ShimFile, ShimKind, render_shim_config};
 
 use crate::host::{Host, IMPORTS, MAIN, config, kata, runsc, wasm};
 
@@ -113,8 +113,7 @@ fn a_bad_config_is_refused_and_never_quoted() {
         (shim(ShimKind::GVisor, None, Some("runsc_config = 'hunter2'")), "must be a table"),
         (shim(ShimKind::GVisor, None, Some("runsc_config.debug = ['hunter2']")), "runsc_config.debug"),
     ] {
-        let Refusal { reason, message } = render_shim_config(&config).unwrap_err();
-        assert_eq!(reason, Refusal::INVALID_CONFIG);
+        let Err(Error::InvalidConfig(message)) = render_shim_config(&config) else { panic!("{cause}") };
         assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
     }
 }

@@ -1,11 +1,9 @@
 //! A handler in containerd's words.
 
-use super::{Config, V3};
+use super::model::{Config, V3};
 use crate::edit::Registration;
-use crate::plan::Handler;
-use crate::release::Release;
-use crate::shim::ShimKind;
 use crate::toml::{Node, Table};
+use crate::types::{Handler, Release, ShimKind};
 
 const RUNSC_TYPE: &str = "io.containerd.runsc.v1";
 

@@ -2,13 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::draft::{Draft, MAX_FILES};
-use crate::edit::is_own_drop_in;
-use crate::files::{clean, parent};
-use crate::glob;
-use crate::refusal::Refusal;
-use crate::release::Release;
-use crate::toml::{outline, scan};
+use crate::edit::{Draft, MAX_FILES, glob, is_own_drop_in};
+use crate::types::{Release, Result, clean, parent};
 
 /// The absolute path or pattern that an entry of the file's `imports` stands for.
 pub(super) fn absolute(file: &Path, entry: &str, release: Release) -> PathBuf {
@@ -17,7 +12,7 @@ pub(super) fn absolute(file: &Path, entry: &str, release: Release) -> PathBuf {
     clean(&if from_root && entry.contains('*') { Path::new("/") } else { parent(file) }.join(entry))
 }
 
-pub(super) fn resolve(files: &Draft, file: &Path, entry: &str, release: Release) -> Result<Vec<PathBuf>, Refusal> {
+pub(super) fn resolve(files: &Draft, file: &Path, entry: &str, release: Release) -> Result<Vec<PathBuf>> {
     let path = absolute(file, entry, release);
     if entry.contains('*') { glob::expand(files, &path) } else { Ok(vec![path]) }
 }
@@ -27,7 +22,7 @@ pub(in crate::runtimes) fn survey(files: &Draft, main: &Path, release: Release) 
     let mut paths = vec![main.to_owned()];
     for index in 0..MAX_FILES {
         let Some(file) = paths.get(index).cloned() else { break };
-        let tree = outline(&scan(&files.peek(&file).unwrap_or_default()));
+        let tree = files.outline([&file]);
         for entry in tree.texts(&["imports"]).into_iter().take(MAX_FILES) {
             for path in resolve(files, &file, entry, release).unwrap_or_default() {
                 if paths.len() < MAX_FILES && !paths.contains(&path) {
@@ -40,8 +35,7 @@ pub(in crate::runtimes) fn survey(files: &Draft, main: &Path, release: Release) 
 }
 
 /// Whether the entry is about a file of ours that is not there.
-pub(super) fn is_spent(files: &Draft, file: &Path, entry: &str, release: Release, own_dir: &Path) -> bool {
-    let path = absolute(file, entry, release);
-    (is_own_drop_in(&path) || (path.starts_with(own_dir) && !entry.contains('*')))
+pub(super) fn is_spent(files: &Draft, file: &Path, entry: &str, release: Release) -> bool {
+    is_own_drop_in(&absolute(file, entry, release))
         && resolve(files, file, entry, release).is_ok_and(|found| found.iter().all(|path| files.read(path) == Ok(None)))
 }

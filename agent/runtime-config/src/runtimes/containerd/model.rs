@@ -9,11 +9,9 @@
 use std::path::{Path, PathBuf};
 
 use super::imports;
-use crate::draft::{Draft, MAX_FILES, too_many_files};
-use crate::edit::{HandlerTables, PLATFORMS, Registration, built_in_runc, line_of};
-use crate::refusal::Refusal;
-use crate::release::Release;
+use crate::edit::{Draft, HandlerTables, MAX_FILES, PLATFORMS, Registration, built_in_runc, too_many_files};
 use crate::toml::{self, Node, Table};
+use crate::types::{Error, Release, Result};
 
 /// The table of handlers, by the version of the configuration. Version 4 has that of version 3.
 pub(super) const V1: &[&str] = &["plugins", "cri", "containerd", "runtimes"];
@@ -49,12 +47,12 @@ pub(in crate::runtimes) struct Config {
 
 impl Config {
     /// Refuses what containerd would not load.
-    pub fn load(draft: &Draft, main: &Path, release: Release) -> Result<Self, Refusal> {
+    pub fn load(draft: &Draft, main: &Path, release: Release) -> Result<Self> {
         Self::merge(draft, main, read_all(draft, main, release)?, release)
     }
 
     /// The files as k0s joins them: merged key by key over its defaults, whatever containerd's release.
-    pub fn load_patches(draft: &Draft, dir: &Path, paths: &[PathBuf], release: Release) -> Result<Self, Refusal> {
+    pub fn load_patches(draft: &Draft, dir: &Path, paths: &[PathBuf], release: Release) -> Result<Self> {
         let mut files = Vec::new();
         for path in paths {
             files.extend(read(draft, path, release)?);
@@ -64,7 +62,7 @@ impl Config {
         Ok(config)
     }
 
-    fn merge(draft: &Draft, main: &Path, files: Vec<File>, release: Release) -> Result<Self, Refusal> {
+    fn merge(draft: &Draft, main: &Path, files: Vec<File>, release: Release) -> Result<Self> {
         let states_1 = |file: &File| release.0 == 1 && file.tree.get(&["version"]) == Some(&Node::Integer(1));
         let last_stated = files.iter().rfind(|file| file.version > 1 || states_1(file)).map(|file| file.version);
         let version = match files.first() {
@@ -127,21 +125,21 @@ impl Config {
     }
 
     /// Without its default handler containerd starts, but serves no CRI.
-    pub fn check_default_handler(&self, draft: &Draft) -> Result<(), Refusal> {
+    pub fn check_default_handler(&self, draft: &Draft) -> Result<()> {
         let old_style =
             self.release.0 == 1 && self.cri.text(&["containerd", "default_runtime", "runtime_type"]).is_some();
         if old_style || self.handlers.get(&[self.default_handler()]).is_some() {
             return Ok(());
         }
         let mut keys = HANDLER_TABLES.iter().map(|table| [&table[..2], &DEFAULT_NAME].concat());
-        let (path, line) = keys.find_map(|key| self.last_to_define(draft, &key)).unwrap_or((&self.main, None));
+        let key = keys.find(|key| self.files.iter().any(|file| file.tree.get(key).is_some())).unwrap_or_default();
         let cause = "the default handler would not be defined, so containerd would serve no CRI; define it, or set \
                      default_runtime_name to a handler that stays";
-        Err(Refusal::unsafe_config(path, line, cause))
+        Err(draft.refuse(&[vec![self.main.clone()], self.paths()].concat(), &key, cause))
     }
 
     /// Refuses a configuration that loads, but that a handler cannot be added to.
-    pub fn check_usable(&self, draft: &Draft) -> Result<(), Refusal> {
+    pub fn check_usable(&self, draft: &Draft) -> Result<()> {
         for file in &self.files {
             let names: &[&str] = match self.release.0 {
                 1 => &table_of(self.version)[1..2],
@@ -199,16 +197,11 @@ impl Config {
         settings.set(&["the CRI's settings in effect"], self.cri.clone());
         settings.without_empty_tables()
     }
-
-    fn last_to_define(&self, draft: &Draft, key: &[&str]) -> Option<(&PathBuf, Option<usize>)> {
-        let file = self.files.iter().rfind(|file| file.tree.get(key).is_some())?;
-        Some((&file.path, line_of(draft, &file.path, key)))
-    }
 }
 
 impl File {
-    fn refuse(&self, draft: &Draft, key: &[&str], cause: impl std::fmt::Display) -> Refusal {
-        Refusal::unsafe_config(&self.path, line_of(draft, &self.path, key), cause)
+    fn refuse(&self, draft: &Draft, key: &[&str], cause: impl std::fmt::Display) -> Error {
+        draft.refuse(std::slice::from_ref(&self.path), key, cause)
     }
 }
 
@@ -231,7 +224,7 @@ fn migrate(tree: &mut Table) {
     }
 }
 
-fn read_all(draft: &Draft, main: &Path, release: Release) -> Result<Vec<File>, Refusal> {
+fn read_all(draft: &Draft, main: &Path, release: Release) -> Result<Vec<File>> {
     let mut files = Vec::from_iter(read(draft, main, release)?);
     let mut next = 0;
     while let Some(file) = files.get(next) {
@@ -264,10 +257,10 @@ fn read_all(draft: &Draft, main: &Path, release: Release) -> Result<Vec<File>, R
     Ok(files)
 }
 
-fn read(draft: &Draft, path: &Path, release: Release) -> Result<Option<File>, Refusal> {
+fn read(draft: &Draft, path: &Path, release: Release) -> Result<Option<File>> {
     let Some(bytes) = draft.read(path)? else { return Ok(None) };
     let parse = if release.0 == 1 { toml::parse_leniently } else { toml::parse_strictly };
-    let tree = parse(&bytes).map_err(|error| Refusal::unloadable(path, &error, "containerd"))?;
+    let tree = parse(&bytes).map_err(|error| error.stops(path, "containerd"))?;
     let mut file = File { path: path.into(), tree, version: 1 };
 
     let newest = match release {
@@ -301,7 +294,7 @@ fn read(draft: &Draft, path: &Path, release: Release) -> Result<Option<File>, Re
 }
 
 /// Short names such as `cri` belong to version 1.
-fn check_plugin_names(draft: &Draft, file: &File, version: i64, release: Release) -> Result<(), Refusal> {
+fn check_plugin_names(draft: &Draft, file: &File, version: i64, release: Release) -> Result<()> {
     let (version, dots) = if release.0 == 1 { (version, 3) } else { (file.version, 1) };
     let is_short = |name: &&str| version > 1 && name.matches('.').count() < dots;
     let cause = "a plugin has a short name, which containerd refuses after version 1; write its full name";

@@ -2,14 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::model::Config;
-use super::{HANDLER_TABLES, handler_tables, imports};
-use crate::draft::Draft;
-use crate::edit::{self, DROP_IN_STEM, Registration};
-use crate::files::{file_name, parent};
-use crate::glob;
-use crate::plan::Wanted;
-use crate::refusal::Refusal;
+use super::handlers::handler_tables;
+use super::imports;
+use super::model::{Config, HANDLER_TABLES};
+use crate::edit::{self, DROP_IN_STEM, Draft, Registration, glob};
+use crate::types::{Error, Result, Wanted, file_name, parent};
 
 /// What may be done to the main file.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,11 +39,11 @@ enum How {
 
 impl Placement {
     /// `base` is what the draft loads as, with nothing of ours in it.
-    pub fn choose(draft: &Draft, base: &Config, wanted: &Wanted, freedom: Freedom) -> Result<Self, Refusal> {
+    pub fn choose(draft: &Draft, base: &Config, wanted: &Wanted, freedom: Freedom) -> Result<Self> {
         base.check_usable(draft)?;
         edit::check_conflicts(draft, &base.paths(), HANDLER_TABLES, wanted)?;
         if wanted.has("runc") && base.defines("runc") {
-            return Err(Refusal::conflict(&base.main, None, "runc"));
+            return Err(Error::conflict(&base.main, None, "runc"));
         }
         let mut registration = handler_tables(base.handler_table(), wanted.handlers, base);
         let places = if base.release.0 == 1 {
@@ -57,7 +54,7 @@ impl Placement {
             if wanted.shipped_files.contains(file) {
                 let cause = "containerd 1 takes all CRI settings from this file, which belongs to the extension's \
                              package; move them to the main file and stop importing it, or upgrade to containerd 2";
-                return Err(Refusal::unsafe_config(file, None, cause));
+                return Err(Error::unsafe_config(file, None, cause));
             }
             let inline = (freedom == Freedom::All || *file != base.main).then(|| (file.clone(), How::Inline));
             [(file.clone(), How::Append)].into_iter().chain(inline).collect()
@@ -77,10 +74,10 @@ impl Placement {
         }
         let cause = "handlers cannot be added without changing other settings; write the CRI plugin's tables with \
                      [headers], in the file's own version";
-        Err(Refusal::unsafe_config(&blamed, edit::line_of(draft, &blamed, &registration.table[..2]), cause))
+        Err(draft.refuse(&[blamed], &registration.table[..2], cause))
     }
 
-    pub fn apply(&self, draft: &mut Draft) -> Result<(), Refusal> {
+    pub fn apply(&self, draft: &mut Draft) -> Result<()> {
         match &self.how {
             How::Inline if self.registration.insert_inline(draft, &self.file) => return Ok(()),
             How::Import { main, pattern } => edit::add_import(draft, main, pattern)?,

@@ -1,20 +1,15 @@
 //! Finds the socket that the kubelet is told to use.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
-use crate::draft::Draft;
-use crate::files::clean;
-use crate::process::{Process, flag};
-use crate::refusal::Refusal;
-use crate::runtimes::{containerd, k3s, microk8s};
-
-pub(crate) const ENDPOINT_FLAG: &str = "container-runtime-endpoint";
+use crate::edit::Draft;
+use crate::runtimes::{ENDPOINT_FLAG, containerd, k3s, microk8s, yaml};
+use crate::types::{Process, Result, flag, socket_path};
 
 /// `None` if no kubelet runs.
-pub(crate) fn socket(processes: &[Process], files: &Draft) -> Result<Option<PathBuf>, Refusal> {
+pub(crate) fn socket(processes: &[Process], files: &Draft) -> Result<Option<PathBuf>> {
     let is_kubelet = |process: &&Process| matches!(process.program(), "kubelet" | "kubelite") || k3s::is_node(process);
     // Kubelets also run inside containers, as those of kind do. The host's own is the child of init or of a supervisor.
     let is_nested =
@@ -29,12 +24,8 @@ pub(crate) fn socket(processes: &[Process], files: &Draft) -> Result<Option<Path
     Ok(Some(socket_path(&endpoint)))
 }
 
-pub(crate) fn socket_path(endpoint: &str) -> PathBuf {
-    clean(Path::new(endpoint.strip_prefix("unix://").unwrap_or(endpoint)))
-}
-
 /// The flag wins over the drop-ins, and those over the main file.
-fn configured_endpoint(kubelet: &Process, files: &Draft) -> Result<Option<String>, Refusal> {
+fn configured_endpoint(kubelet: &Process, files: &Draft) -> Result<Option<String>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Config {
@@ -59,17 +50,10 @@ fn configured_endpoint(kubelet: &Process, files: &Draft) -> Result<Option<String
 }
 
 /// MicroK8s runs the kubelet inside kubelite, with its flags in a file.
-fn kubelite_endpoint(kubelite: &Process, files: &Draft) -> Result<String, Refusal> {
+fn kubelite_endpoint(kubelite: &Process, files: &Draft) -> Result<String> {
     let path = kubelite.path_flag(&["kubelet-args-file"]).unwrap_or_else(|| microk8s::KUBELET_ARGS.into());
     let text = String::from_utf8_lossy(&files.read(&path)?.unwrap_or_default()).replace(['"', '\''], "");
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     let words: Vec<&str> = lines.flat_map(str::split_whitespace).collect();
     Ok(flag(&words, &[ENDPOINT_FLAG]).map_or_else(|| microk8s::SOCKET.into(), microk8s::expand))
-}
-
-/// Reads YAML or JSON as leniently as Kubernetes does, where the last of two equal keys wins.
-pub(crate) fn yaml<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    let text = String::from_utf8_lossy(bytes);
-    let options = serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
-    serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), options).ok()
 }

@@ -41,3 +41,7 @@ pub(crate) fn file_name(path: &Path) -> &str {
 pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
+
+pub(crate) fn socket_path(endpoint: &str) -> PathBuf {
+    clean(Path::new(endpoint.strip_prefix("unix://").unwrap_or(endpoint)))
+}

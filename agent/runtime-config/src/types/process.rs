@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::files::{clean, file_name};
+use super::files::{clean, file_name};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Process {
@@ -56,12 +56,6 @@ impl Process {
     pub(crate) fn path_flag(&self, names: &[&str]) -> Option<PathBuf> {
         let value = self.flag(names).filter(|value| !value.is_empty())?;
         Some(clean(&self.cwd.as_deref().unwrap_or(Path::new("/")).join(value)))
-    }
-
-    /// The program's file. After a package upgrade the kernel marks the old one as deleted.
-    pub(crate) fn binary(&self) -> Option<PathBuf> {
-        let exe = self.exe.as_ref()?.to_str()?;
-        Some(exe.strip_suffix(" (deleted)").unwrap_or(exe).into())
     }
 
     /// A scope or a slice cannot be restarted.

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use similar::{Algorithm, ChangeTag, capture_diff_slices, group_diff_ops, udiff::UnifiedHunkHeader};
 
-use crate::edit::{BASE_TEMPLATE, is_marker};
+use super::marks::{BASE_TEMPLATE, is_marker};
 use crate::toml::{Kind, Node, Statement, scan};
 
 const CONTEXT_LINES: usize = 3;
@@ -35,7 +35,7 @@ pub fn masked_diff(path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) -> 
     if before == after {
         return String::new();
     }
-    let name = |side: Option<&[u8]>| side.map_or("/dev/null".into(), |_| printable(&path.to_string_lossy()));
+    let name = |side: Option<&[u8]>| side.map_or("/dev/null".into(), |_| path.to_string_lossy());
     let mut diff = format!("--- {}\n+++ {}\n", name(before), name(after));
     let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
     let (old, new) = (lines(before), lines(after));
@@ -68,7 +68,7 @@ fn masked_lines(bytes: &[u8]) -> Vec<String> {
         let source = &bytes[statement.range.clone()];
         broken |= matches!(statement.kind, Kind::Unreadable | Kind::Action)
             && source.windows(3).any(|at| at == b"\"\"\"" || at == b"'''");
-        masked.push(if broken { MASK.into() } else { printable(&first_line(&statement, source)) });
+        masked.push(if broken { MASK.into() } else { first_line(&statement, source) });
         masked.extend(lines(source).iter().skip(1).map(|_| MASK.to_owned()));
     }
     masked
@@ -97,8 +97,4 @@ fn first_line(statement: &Statement, source: &[u8]) -> String {
         Kind::Action if source.trim_ascii() == BASE_TEMPLATE.as_bytes() => BASE_TEMPLATE.into(),
         _ => MASK.into(),
     }
-}
-
-fn printable(text: &str) -> String {
-    text.replace('\t', " ").replace(char::is_control, "?")
 }

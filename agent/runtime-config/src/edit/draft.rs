@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::files::{DirEntry, Files, file_name};
-use crate::refusal::Refusal;
+use crate::toml::{Table, outline, scan};
+use crate::types::{DirEntry, Error, Files, Result, file_name};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 /// Also ends a walk that links lead in circles.
@@ -25,7 +26,7 @@ pub(crate) struct Draft<'a> {
 /// Each file is read once, so that one plan rests on one state of it.
 #[derive(Default)]
 struct Seen {
-    files: BTreeMap<PathBuf, Result<Content, Refusal>>,
+    files: BTreeMap<PathBuf, Result<Content>>,
     dirs: BTreeSet<PathBuf>,
 }
 
@@ -34,7 +35,7 @@ impl<'a> Draft<'a> {
         Self { files, seen: Rc::default(), changes: BTreeMap::new() }
     }
 
-    pub fn read(&self, path: &Path) -> Result<Content, Refusal> {
+    pub fn read(&self, path: &Path) -> Result<Content> {
         self.changes.get(path).map_or_else(|| self.original(path), |content| Ok(content.clone()))
     }
 
@@ -43,10 +44,24 @@ impl<'a> Draft<'a> {
         self.read(path).ok().flatten()
     }
 
-    pub fn original(&self, path: &Path) -> Result<Content, Refusal> {
+    /// What the files define, as far as that can be told even from broken ones.
+    pub fn outline(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Table {
+        outline(
+            &paths.into_iter().flat_map(|path| scan(&self.peek(path.as_ref()).unwrap_or_default())).collect::<Vec<_>>(),
+        )
+    }
+
+    /// Blames the last of the files to define the key, or else the first.
+    pub fn refuse(&self, paths: &[PathBuf], key: &[&str], cause: impl Display) -> Error {
+        let line_in = |path| Some(scan(&self.peek(path)?).iter().find(|it| it.tree().get(key).is_some())?.line);
+        let path = paths.iter().rfind(|path| line_in(path).is_some()).or(paths.first());
+        Error::unsafe_config(&path.cloned().unwrap_or_default(), path.and_then(|path| line_in(path)), cause)
+    }
+
+    pub fn original(&self, path: &Path) -> Result<Content> {
         let read = || match self.files.read(path) {
             Ok(Some(bytes)) if bytes.len() > MAX_FILE_BYTES => {
-                Err(Refusal::unsafe_config(path, None, "the file is larger than the limit of 1 MiB; split it"))
+                Err(Error::unsafe_config(path, None, "the file is larger than the limit of 1 MiB; split it"))
             }
             Err(error) if error.kind() == io::ErrorKind::NotADirectory => Ok(None),
             other => other.map_err(|error| unreadable(path, &error)),
@@ -54,7 +69,7 @@ impl<'a> Draft<'a> {
         self.seen.borrow_mut().files.entry(path.into()).or_insert_with(read).clone()
     }
 
-    pub fn list(&self, dir: &Path) -> Result<Vec<DirEntry>, Refusal> {
+    pub fn list(&self, dir: &Path) -> Result<Vec<DirEntry>> {
         self.seen.borrow_mut().dirs.insert(dir.into());
         let mut entries = match self.files.list(dir) {
             Err(error) if error.kind() == io::ErrorKind::NotADirectory => Vec::new(),
@@ -69,7 +84,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Every file below the directory, in the order of Go's `filepath.Walk`.
-    pub fn walk(&self, dir: &Path) -> Result<Vec<PathBuf>, Refusal> {
+    pub fn walk(&self, dir: &Path) -> Result<Vec<PathBuf>> {
         let mut found = Vec::new();
         let mut pending = vec![(dir.to_owned(), true)];
         for _ in 0..=MAX_FILES {
@@ -104,10 +119,10 @@ impl<'a> Draft<'a> {
     }
 }
 
-pub(crate) fn too_many_files(path: &Path) -> Refusal {
-    Refusal::unsafe_config(path, None, format_args!("it leads to more than {MAX_FILES} files; remove some"))
+pub(crate) fn too_many_files(path: &Path) -> Error {
+    Error::unsafe_config(path, None, format_args!("it leads to more than {MAX_FILES} files; remove some"))
 }
 
-fn unreadable(path: &Path, error: &io::Error) -> Refusal {
-    Refusal::unsafe_config(path, None, format_args!("cannot be read ({error}); mend or remove it"))
+fn unreadable(path: &Path, error: &io::Error) -> Error {
+    Error::unsafe_config(path, None, format_args!("cannot be read ({error}); mend or remove it"))
 }

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::draft::{Draft, MAX_FILES, too_many_files};
-use crate::refusal::Refusal;
+use super::draft::{Draft, MAX_FILES, too_many_files};
+use crate::types::Result;
 
 pub(crate) fn is_pattern(text: &str) -> bool {
     text.contains(['*', '?', '[', '\\'])
 }
 
-pub(crate) fn expand(files: &Draft, pattern: &Path) -> Result<Vec<PathBuf>, Refusal> {
+pub(crate) fn expand(files: &Draft, pattern: &Path) -> Result<Vec<PathBuf>> {
     let mut found = vec![PathBuf::new()];
     let mut expanding = false;
     for part in pattern.iter().map(|part| part.to_string_lossy()) {

@@ -1,14 +1,12 @@
 //! Finds the container runtime that the kubelet uses, among all that run on the host.
 
+mod kubelet;
+
 use std::path::{Path, PathBuf};
 
-use crate::draft::Draft;
-use crate::files::{Files, file_name};
-use crate::kubelet;
-use crate::process::Process;
-use crate::refusal::Refusal;
-use crate::runtime::{Flavor, Runtime};
-use crate::runtimes;
+use crate::edit::Draft;
+use crate::runtimes::{self, Sighting};
+use crate::types::{Error, Files, Process, Result, Runtime, file_name, socket_path};
 
 /// What the administrator says, which wins over what is found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,25 +16,10 @@ pub struct Overrides {
     pub config: Option<PathBuf>,
 }
 
-/// A process that may be a runtime, with what a flavour needs to recognise it.
-pub(crate) struct Sighting<'a> {
-    pub process: &'a Process,
-    pub parent: Option<&'a Process>,
-    pub files: &'a Draft<'a>,
-}
-
-impl Sighting<'_> {
-    /// The unit is empty if there is none.
-    pub fn runtime(&self, flavor: Flavor, socket: PathBuf, config: PathBuf) -> Runtime {
-        let unit = self.parent.and_then(Process::service).or(self.process.service()).unwrap_or_default();
-        Runtime { flavor, unit: unit.into(), socket, config, binary: self.process.binary(), drop_in_dir: None }
-    }
-}
-
-pub fn detect(processes: &[Process], files: &dyn Files, overrides: &Overrides) -> Result<Runtime, Refusal> {
+pub fn detect(processes: &[Process], files: &dyn Files, overrides: &Overrides) -> Result<Runtime> {
     let files = Draft::new(files);
     let mut running = running(processes, &files);
-    let socket = overrides.socket.as_ref().map(|socket| kubelet::socket_path(&socket.to_string_lossy()));
+    let socket = overrides.socket.as_ref().map(|socket| socket_path(&socket.to_string_lossy()));
     let unit = overrides.unit.as_deref().map(service_name);
 
     let by_socket = socket.as_ref().and_then(|socket| serving(&running, socket));
@@ -51,7 +34,7 @@ pub fn detect(processes: &[Process], files: &dyn Files, overrides: &Overrides) -
     runtime.unit = unit.unwrap_or(runtime.unit);
     runtime.config = overrides.config.clone().unwrap_or(runtime.config);
     if runtime.unit.is_empty() {
-        return Err(Refusal::unsupported(format_args!(
+        return Err(Error::RuntimeUnsupported(format!(
             "{} runs in no systemd service, so it cannot be restarted; if it has one, name it with --runtime-unit",
             runtime.flavor
         )));
@@ -74,25 +57,20 @@ fn running(processes: &[Process], files: &Draft) -> Vec<Runtime> {
     found.into_iter().map(|(_, runtime)| runtime).collect()
 }
 
-fn kubelets_choice(
-    running: &[Runtime],
-    processes: &[Process],
-    files: &Draft,
-    socket_given: bool,
-) -> Result<usize, Refusal> {
+fn kubelets_choice(running: &[Runtime], processes: &[Process], files: &Draft, socket_given: bool) -> Result<usize> {
     if let Some(socket) = kubelet::socket(processes, files)? {
         match serving(running, &socket) {
             Some(index) => return Ok(index),
             // The socket may be a link, which is what the override is for.
             None if socket_given => {}
             None if file_name(&socket).contains("docker") => {
-                return Err(Refusal::unsupported(format_args!(
+                return Err(Error::RuntimeUnsupported(format!(
                     "the kubelet uses Docker at {}, which has no runtime handlers; use containerd or CRI-O",
                     socket.display()
                 )));
             }
             None => {
-                return Err(Refusal::not_found(format_args!(
+                return Err(Error::RuntimeNotFound(format!(
                     "the kubelet uses {}, but no running containerd or CRI-O listens there; start it, or name its \
                      socket with --runtime-socket",
                     socket.display()
@@ -103,10 +81,13 @@ fn kubelets_choice(
     let mut usable = (0..running.len()).filter(|&index| runtimes::serves_cri(&running[index], files));
     match (usable.next(), usable.next()) {
         (Some(only), None) => Ok(only),
-        (None, _) => Err(Refusal::not_found("no containerd or CRI-O that serves the CRI is running; start it")),
-        (Some(_), Some(_)) => Err(Refusal::not_found(
+        (None, _) => {
+            Err(Error::RuntimeNotFound("no containerd or CRI-O that serves the CRI is running; start it".into()))
+        }
+        (Some(_), Some(_)) => Err(Error::RuntimeNotFound(
             "several container runtimes are running, and no kubelet shows which one it uses; start the kubelet, or \
-             name the runtime with --runtime-socket or --runtime-unit",
+             name the runtime with --runtime-socket or --runtime-unit"
+                .into(),
         )),
     }
 }

@@ -5,9 +5,6 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::Files;
-use crate::runtimes::{containerd, crio};
-
 /// Who writes the runtime's configuration and starts it. Hosts store these names: never change one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Flavor {
@@ -56,18 +53,5 @@ impl Runtime {
 
     pub fn is_crio(&self) -> bool {
         self.flavor == Flavor::CriO
-    }
-
-    /// A host command that fails if the configuration on disk would not load. Its output holds secrets.
-    ///
-    /// There is none for a program that is not root's alone, as one from a tarball may have its builder's uid.
-    pub fn check_command(&self, files: &dyn Files) -> Option<Vec<String>> {
-        let binary = self.binary.as_ref().filter(|binary| files.check_trusted(binary).is_ok())?.to_str()?;
-        match self.flavor {
-            Flavor::Containerd => containerd::check_command(binary, self, files),
-            Flavor::CriO => crio::check_command(binary, self),
-            // These make containerd's configuration only as they start it.
-            Flavor::K3s | Flavor::Rke2 | Flavor::K0s | Flavor::MicroK8s => None,
-        }
     }
 }

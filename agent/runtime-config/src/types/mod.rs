@@ -1,0 +1,18 @@
+//! What the caller and this crate tell each other.
+
+mod error;
+mod files;
+mod process;
+mod release;
+mod runtime;
+mod wanted;
+
+pub(crate) use error::Result;
+pub use error::{Error, Place};
+pub use files::{DirEntry, Files};
+pub(crate) use files::{clean, file_name, parent, socket_path};
+pub(crate) use process::flag;
+pub use process::{Process, is_relevant};
+pub(crate) use release::Release;
+pub use runtime::{Flavor, Runtime};
+pub use wanted::{Handler, ShimKind, Wanted};
