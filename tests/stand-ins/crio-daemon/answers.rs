@@ -9,7 +9,7 @@ use prost::encoding::{self, DecodeContext, WireType};
 use serde_json::json;
 use tonic::Status;
 
-use crate::config::Config;
+use crate::config::{Config, Handler};
 use crate::grpc::{Answer, Client};
 use crate::{ENGINE_SOCKET, log};
 
@@ -31,8 +31,8 @@ pub struct Crio {
 impl Crio {
     pub async fn restore(config: &Config) -> anyhow::Result<Self> {
         let engine = Client::connect(ENGINE_SOCKET).await?;
-        let list = async |method| engine.call(&format!("{SERVICE}{method}"), &[]).await;
-        let (sandboxes, containers) = (list("ListPodSandbox").await?, list("ListContainers").await?);
+        let ask = async |method| engine.call(&format!("{SERVICE}{method}"), &[]).await;
+        let (sandboxes, containers) = (ask("ListPodSandbox").await?, ask("ListContainers").await?);
         // A state of 0, which is ready, is left out.
         let dead = fields(&sandboxes, 1).into_iter().filter(|it| !fields(it, 3).is_empty()).map(|it| text(it, 1));
         let mut lost: BTreeSet<_> = dead.filter(|id| Path::new(RUNNING).join(id).exists()).collect();
@@ -75,7 +75,7 @@ impl Crio {
                 let info = field(2, [field(1, "info"), field(2, info.to_string())].concat());
                 if fields(&request, 2).is_empty() { status } else { [status, info].concat() }
             }),
-            "RunPodSandbox" if self.config.handlers.get(&text(&request, 2)).is_some_and(|it| it.is_vm()) => {
+            "RunPodSandbox" if self.config.handlers.get(&text(&request, 2)).is_some_and(Handler::is_vm) => {
                 // CRI-O takes no events from shims, and gVisor's complains of each.
                 log("error", "post event: failed to publish event: exit status 1");
                 fs::write(Path::new(RUNNING).join(text(&answer, 1)), "")?;

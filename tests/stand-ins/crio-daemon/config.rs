@@ -85,7 +85,7 @@ impl Config {
         );
         for (name, handler @ Handler { path, config, .. }) in &self.handlers {
             let _ = writeln!(text, "[plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.'{name}']");
-            text += &if handler.is_vm() {
+            let settings = if handler.is_vm() {
                 format!(
                     "runtime_type = 'io.containerd.vm.v2'\nruntime_path = '{path}'\noptions.ConfigPath = '{config}'\n\
                      options.TypeUrl = 'io.containerd.runsc.v1.options'\n"
@@ -100,6 +100,7 @@ impl Config {
                     !self.cgroupfs
                 )
             };
+            text += &settings;
         }
         text
     }
