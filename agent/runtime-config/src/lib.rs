@@ -16,6 +16,10 @@ mod types;
 
 pub use detect::{Overrides, detect};
 pub use edit::masked_diff;
-pub use plan::{Edit, Plan, plan};
+pub use plan::plan;
+pub use runtimes::unit_drop_in;
 pub use shim::{SHIM_CONFIG_FILE, ShimConfig, ShimFile, render_shim_config};
-pub use types::{DirEntry, Error, Files, Flavor, Handler, Place, Process, Runtime, ShimKind, Wanted, is_relevant};
+pub use types::{
+    DirEntry, Edit, Error, Files, Flavor, Handler, OthersConfig, Place, Plan, Process, Runtime, ShimKind, Wanted,
+    is_relevant,
+};

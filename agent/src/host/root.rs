@@ -14,6 +14,8 @@ use std::sync::Arc;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, readlink};
 use nix::sys::statvfs::{Statvfs, statvfs};
+use nix::unistd::{AccessFlags, access};
+use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
 use sandbar_runtime_config::{DirEntry, Files};
 
 use super::trust::Walk;
@@ -165,11 +167,11 @@ impl Root {
         self.replace(path, |temporary| write_synced(temporary, &mut content, mode, None))
     }
 
-    /// Writes someone else's file: through its links, and keeping its mode and owner.
-    pub fn rewrite(&self, path: &Path, mut content: &[u8]) -> Result<()> {
+    /// Writes someone else's file: through its links, and keeping its mode and owner. `mode` is for a new one.
+    pub fn rewrite(&self, path: &Path, mut content: &[u8], mode: u32) -> Result<()> {
         let real = self.resolve(path).map_err(|error| Problem::io("resolve", path, &error))?;
         let old = self.metadata(&real);
-        let mode = old.as_ref().map_or(0o644, |old| old.mode() & 0o7777);
+        let mode = old.as_ref().map_or(mode, |old| old.mode() & 0o7777);
         self.replace(&real, |temporary| write_synced(temporary, &mut content, mode, old.as_ref()))
     }
 
@@ -280,6 +282,19 @@ impl Files for Root {
     fn check_trusted(&self, path: &Path) -> io::Result<()> {
         Root::check_trusted(self, path)
     }
+
+    /// Root is stopped by a read-only mount and by `chattr +i`, and nothing can be renamed onto a mount point.
+    fn is_writable(&self, path: &Path) -> bool {
+        let Ok(real) = self.locate(path) else { return false };
+        let is_locked = |path: &Path| matches!(access(path, AccessFlags::W_OK), Err(Errno::EROFS | Errno::EPERM));
+        let is_mounted = statx(CWD, &real, AtFlags::empty(), StatxFlags::empty())
+            .is_ok_and(|it| it.stx_attributes.contains(StatxAttributes::MOUNT_ROOT));
+        !is_mounted && !is_locked(&real) && !real.ancestors().skip(1).find(|dir| dir.exists()).is_some_and(is_locked)
+    }
+
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        Root::resolve(self, path)
+    }
 }
 
 fn parts_reversed(path: &Path) -> Vec<OsString> {
@@ -352,7 +367,7 @@ mod tests {
         let (dir, root) = root();
         root.write(Path::new("/srv/real.toml"), b"old".as_slice(), 0o600).unwrap();
         root.link(Path::new("/etc/config.toml"), Path::new("/srv/real.toml")).unwrap();
-        root.rewrite(Path::new("/etc/config.toml"), b"new").unwrap();
+        root.rewrite(Path::new("/etc/config.toml"), b"new", 0o644).unwrap();
         assert_eq!(root.link_target(Path::new("/etc/config.toml")).unwrap(), Path::new("/srv/real.toml"));
         assert_eq!(fs::read(dir.path().join("srv/real.toml")).unwrap(), b"new");
         assert_eq!(root.metadata(Path::new("/srv/real.toml")).unwrap().mode() & 0o777, 0o600);
@@ -367,7 +382,7 @@ mod tests {
             assert_eq!(fs::read_dir(&drop_ins)?.count(), 0);
             Ok(())
         }));
-        root.rewrite(Path::new("/etc/crio/crio.conf.d/99-sandbar"), b"text").unwrap();
+        root.rewrite(Path::new("/etc/crio/crio.conf.d/99-sandbar"), b"text", 0o644).unwrap();
         assert_eq!(root.names(Path::new("/etc/crio")).unwrap(), ["crio.conf.d"]);
     }
 

@@ -95,7 +95,7 @@ impl Workbench<'_> {
         match new {
             Some(content) => {
                 self.store.track_parents(root, path)?;
-                root.rewrite(path, content)?;
+                root.rewrite(path, content, self.runtime().map_or(0o600, |(runtime, _)| runtime.mode_for(path)))?;
             }
             None => root.remove(path)?,
         }

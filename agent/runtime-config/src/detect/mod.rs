@@ -17,12 +17,13 @@ pub struct Overrides {
 }
 
 pub fn detect(processes: &[Process], files: &dyn Files, overrides: &Overrides) -> Result<Runtime> {
+    check_os(files)?;
     let files = Draft::new(files);
     let mut running = running(processes, &files);
     let socket = overrides.socket.as_ref().map(|socket| socket_path(&socket.to_string_lossy()));
     let unit = overrides.unit.as_deref().map(service_name);
 
-    let by_socket = socket.as_ref().and_then(|socket| serving(&running, socket));
+    let by_socket = socket.as_ref().and_then(|socket| serving(&running, socket, &files));
     let by_unit = || running.iter().position(|found| Some(&found.unit) == unit.as_ref());
     let index = match by_socket.or_else(by_unit) {
         Some(index) => index,
@@ -42,6 +43,21 @@ pub fn detect(processes: &[Process], files: &dyn Files, overrides: &Overrides) -
     Ok(runtime)
 }
 
+/// These take software only as part of their image, and their runtime's configuration is not to be edited.
+fn check_os(files: &dyn Files) -> Result<()> {
+    let release =
+        ["/etc/os-release", "/usr/lib/os-release"].iter().find_map(|path| files.read(Path::new(path)).ok()?);
+    let release = String::from_utf8_lossy(&release.unwrap_or_default()).replace(['"', '\''], "");
+    let os = match release.lines().find_map(|line| line.trim().strip_prefix("ID=")) {
+        Some("bottlerocket") => "Bottlerocket",
+        Some("talos") => "Talos",
+        _ => return Ok(()),
+    };
+    Err(Error::RuntimeUnsupported(format!(
+        "{os} is not supported, since nothing can be installed on it while it runs; keep this node out of the pool"
+    )))
+}
+
 /// The host's own runtimes come before any in containers, which can have the same paths.
 fn running(processes: &[Process], files: &Draft) -> Vec<Runtime> {
     let mut found: Vec<_> = processes
@@ -59,9 +75,9 @@ fn running(processes: &[Process], files: &Draft) -> Vec<Runtime> {
 
 fn kubelets_choice(running: &[Runtime], processes: &[Process], files: &Draft, socket_given: bool) -> Result<usize> {
     if let Some(socket) = kubelet::socket(processes, files)? {
-        match serving(running, &socket) {
+        match serving(running, &socket, files) {
             Some(index) => return Ok(index),
-            // The socket may be a link, which is what the override is for.
+            // The socket may be a proxy's or a mount, which is what the override is for.
             None if socket_given => {}
             None if file_name(&socket).contains("docker") => {
                 return Err(Error::RuntimeUnsupported(format!(
@@ -92,9 +108,9 @@ fn kubelets_choice(running: &[Runtime], processes: &[Process], files: &Draft, so
     }
 }
 
-fn serving(running: &[Runtime], socket: &Path) -> Option<usize> {
-    let in_run = |path: &Path| path.strip_prefix("/var/run").map_or(path.into(), |rest| Path::new("/run").join(rest));
-    running.iter().position(|found| in_run(&found.socket) == in_run(socket))
+fn serving(running: &[Runtime], socket: &Path, files: &Draft) -> Option<usize> {
+    let real = |path: &Path| files.host().resolve(path).unwrap_or_else(|_| path.into());
+    running.iter().position(|found| real(&found.socket) == real(socket))
 }
 
 fn service_name(unit: &str) -> String {

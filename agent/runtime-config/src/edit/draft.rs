@@ -35,6 +35,11 @@ impl<'a> Draft<'a> {
         Self { files, seen: Rc::default(), changes: BTreeMap::new() }
     }
 
+    /// For facts that need no watching.
+    pub fn host(&self) -> &dyn Files {
+        self.files
+    }
+
     pub fn read(&self, path: &Path) -> Result<Content> {
         self.changes.get(path).map_or_else(|| self.original(path), |content| Ok(content.clone()))
     }

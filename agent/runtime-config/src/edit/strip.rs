@@ -17,13 +17,13 @@ use super::marks::{
 use crate::toml::{self, Kind, Statement, Table, outline, scan};
 use crate::types::{Error, Result, clean};
 
-/// Returns the names of the handlers that were there. A file that cannot be read is passed over.
+/// Returns the names of the handlers that were there, sorted. A file that cannot be read is passed over.
 pub(crate) fn strip_all(
     draft: &mut Draft,
     paths: &[PathBuf],
     tables: HandlerTables,
     own_dir: &Path,
-) -> Result<BTreeSet<String>> {
+) -> Result<Vec<String>> {
     let mut names = BTreeSet::new();
     for path in paths {
         let Some(before) = draft.peek(path) else { continue };
@@ -47,7 +47,7 @@ pub(crate) fn strip_all(
         }
         names.extend(ours.names.iter().map(ToString::to_string));
     }
-    Ok(names)
+    Ok(names.into_iter().collect())
 }
 
 /// Removes the file's imports that `is_spent` picks.

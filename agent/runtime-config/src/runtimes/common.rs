@@ -1,12 +1,11 @@
-//! What every runtime's module takes and gives.
+//! What every runtime's module needs.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
 use crate::edit::Draft;
-use crate::types::{Flavor, Process, Runtime};
+use crate::types::{Flavor, Process, Result, Runtime, ShimKind, Wanted};
 
 pub(crate) const ENDPOINT_FLAG: &str = "container-runtime-endpoint";
 
@@ -25,10 +24,16 @@ impl Sighting<'_> {
     }
 }
 
-/// What a runtime learns while it makes its changes to the draft.
-pub(crate) struct Findings {
-    pub registered: BTreeSet<String>,
-    pub systemd_cgroup: bool,
+/// runsc refuses any container with a label, even in permissive mode. `key` is the setting that turns labels on.
+pub(super) fn check_unlabelled(draft: &Draft, wanted: &Wanted, paths: &[PathBuf], key: &[&str]) -> Result<()> {
+    let has_selinux = || draft.host().read(Path::new("/sys/fs/selinux/enforce")).is_ok_and(|mode| mode.is_some());
+    if !wanted.has_kind(ShimKind::GVisor) || !has_selinux() {
+        return Ok(());
+    }
+    let name = key.last().unwrap_or(&"");
+    let cause =
+        format!("gVisor cannot run while containers get SELinux labels; set {name} to false, and restart the runtime");
+    Err(draft.refuse(paths, key, cause))
 }
 
 /// Reads YAML or JSON as leniently as Kubernetes does, where the last of two equal keys wins.

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::common::{ENDPOINT_FLAG, Findings, Sighting, yaml};
+use super::common::{ENDPOINT_FLAG, Sighting, yaml};
 use super::containerd::{self, V2, V3};
 use super::template::Templated;
 use crate::edit::{BASE_TEMPLATE, Draft};
 use crate::toml::Node;
-use crate::types::{Flavor, Process, Result, Runtime, Wanted, parent};
+use crate::types::{Flavor, Plan, Process, Result, Runtime, Wanted, parent};
 
 const SOCKET: &str = "/run/k3s/containerd/containerd.sock";
 const CONFIG_DIR: &str = "agent/etc/containerd";
@@ -74,12 +74,15 @@ pub(crate) fn endpoint(k3s: &Process, processes: &[Process], files: &Draft) -> S
     k3s.flag(&[ENDPOINT_FLAG]).or(configured).unwrap_or(SOCKET).into()
 }
 
-pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings> {
+pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Plan> {
     let dir = parent(&runtime.config);
+    let etc = Path::new("/etc/rancher").join(if runtime.flavor == Flavor::Rke2 { "rke2" } else { "k3s" });
+    let drop_ins = draft.walk(&etc.join("config.yaml.d")).unwrap_or_default();
     let templated = Templated {
         rendered: &dir.join(RENDERED),
         templates: &TEMPLATES.map(|name| dir.join(name)),
         leftovers: &containerd::leftovers(dir, &["config-v3.toml.d", "config.toml.d"]),
+        settings: &[vec![etc.join("config.yaml"), etc.join("registries.yaml")], drop_ins].concat(),
     };
     templated.change(draft, wanted, |draft, base, placement| {
         let path = template(draft, dir, base.release.0 > 1, base.version > 2);

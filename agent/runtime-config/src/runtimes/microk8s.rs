@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::slice;
 
-use super::common::{Findings, Sighting};
+use super::common::Sighting;
 use super::containerd;
 use super::template::Templated;
 use crate::edit::Draft;
-use crate::types::{Error, Flavor, Result, Runtime, Wanted, parent};
+use crate::types::{Error, Flavor, Plan, Result, Runtime, Wanted, parent};
 
 const SNAP: &str = "/var/snap/microk8s";
 pub(crate) const SOCKET: &str = "/var/snap/microk8s/common/run/containerd.sock";
@@ -30,10 +30,11 @@ pub(crate) fn expand(argument: &str) -> String {
     })
 }
 
-pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings> {
+pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Plan> {
     let template = &runtime.config;
     let rendered = parent(template).join(RENDERED);
-    let templated = Templated { rendered: &rendered, templates: slice::from_ref(template), leftovers: &[] };
+    let templated =
+        Templated { rendered: &rendered, templates: slice::from_ref(template), leftovers: &[], settings: &[] };
     templated.change(draft, wanted, |draft, _, placement| {
         if draft.read(template)?.is_none() {
             let cause = "the template is missing, so MicroK8s would not start containerd again; restore it";

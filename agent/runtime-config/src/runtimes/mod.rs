@@ -7,11 +7,15 @@ mod k0s;
 pub(crate) mod k3s;
 pub(crate) mod microk8s;
 mod template;
+mod unit;
 
-pub(crate) use common::{ENDPOINT_FLAG, Findings, Sighting, yaml};
+pub(crate) use common::{ENDPOINT_FLAG, Sighting, yaml};
+pub use unit::unit_drop_in;
+
+use std::path::Path;
 
 use crate::edit::Draft;
-use crate::types::{Files, Flavor, Result, Runtime, Wanted};
+use crate::types::{Files, Flavor, Plan, Result, Runtime, Wanted};
 
 pub(crate) fn recognise(seen: &Sighting) -> Option<Runtime> {
     match seen.process.program() {
@@ -29,7 +33,7 @@ pub(crate) fn serves_cri(runtime: &Runtime, files: &Draft) -> bool {
     runtime.flavor != Flavor::Containerd || containerd::serves_cri(runtime, files)
 }
 
-pub(crate) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings> {
+pub(crate) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Plan> {
     match runtime.flavor {
         Flavor::Containerd => containerd::change(runtime, draft, wanted),
         Flavor::CriO => crio::change(runtime, draft, wanted),
@@ -40,6 +44,11 @@ pub(crate) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
 }
 
 impl Runtime {
+    /// The mode for a file that an edit makes. A copy of the configuration may hold passwords.
+    pub fn mode_for(&self, path: &Path) -> u32 {
+        if path == containerd::copy_of(&self.config) { 0o600 } else { 0o644 }
+    }
+
     /// A host command that fails if the configuration on disk would not load. Its output holds secrets.
     ///
     /// There is none for a program that is not root's alone, as one from a tarball may have its builder's uid.

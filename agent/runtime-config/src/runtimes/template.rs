@@ -4,16 +4,18 @@
 
 use std::path::{Path, PathBuf};
 
-use super::common::Findings;
 use super::containerd::{self, Config, Freedom, HANDLER_TABLES, Placement};
 use crate::edit::{self, Draft};
-use crate::types::{Error, Result, Wanted};
+use crate::toml::meaning;
+use crate::types::{Error, Plan, Result, Wanted};
 
 pub(super) struct Templated<'a> {
     pub rendered: &'a Path,
     /// Every template that may hold something of ours.
     pub templates: &'a [PathBuf],
     pub leftovers: &'a [PathBuf],
+    /// The distribution's other files that a restart loads.
+    pub settings: &'a [PathBuf],
 }
 
 impl Templated<'_> {
@@ -23,7 +25,7 @@ impl Templated<'_> {
         draft: &mut Draft,
         wanted: &Wanted,
         append: impl FnOnce(&mut Draft, &Config, Placement) -> Result<()>,
-    ) -> Result<Findings> {
+    ) -> Result<Plan> {
         let release = containerd::release(wanted)?;
         let imported = containerd::survey(draft, self.rendered, release).split_off(1);
         let mut registered = edit::strip_all(draft, self.templates, HANDLER_TABLES, wanted.own_dir)?;
@@ -34,12 +36,15 @@ impl Templated<'_> {
         let mut next_start = draft.clone();
         let base = containerd::strip(&mut next_start, self.rendered, release, wanted, &[])
             .and_then(|_| Config::load(&next_start, self.rendered, release));
-        let systemd_cgroup = base.as_ref().is_ok_and(Config::systemd_cgroup);
+        let mut plan = base.as_ref().map(|base| base.findings(&next_start)).unwrap_or_default();
+        plan.others.files = [self.templates, &imported, self.settings].concat();
+        plan.others.files.retain(|path| draft.peek(path).is_some());
+        plan.others.meaning = plan.others.files.iter().filter_map(|path| Some(meaning(&draft.peek(path)?))).collect();
         if wanted.handlers.is_empty() {
             if let Some(base) = base.ok().filter(|_| !registered.is_empty()) {
                 base.check_default_handler(&next_start)?;
             }
-            return Ok(Findings { registered, systemd_cgroup });
+            return Ok(Plan { registered, ..plan });
         }
 
         if draft.read(self.rendered)?.is_none() {
@@ -54,6 +59,6 @@ impl Templated<'_> {
         } else {
             placement.apply(draft)?;
         }
-        Ok(Findings { registered, systemd_cgroup })
+        Ok(Plan { registered, ..plan })
     }
 }

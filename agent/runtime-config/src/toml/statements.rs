@@ -91,15 +91,15 @@ pub(crate) fn outline<'a>(statements: impl IntoIterator<Item = &'a Statement>) -
 }
 
 /// Equal for two files that differ only in comments, spelling and order.
-pub(crate) fn meaning(bytes: &[u8]) -> impl Eq + use<> {
+pub(crate) fn meaning(bytes: &[u8]) -> String {
     let significant = scan(bytes).into_iter().filter_map(|statement| match &statement.kind {
         Kind::Blank | Kind::Comment(_) => None,
-        Kind::Header | Kind::Pair(_) => Some((statement.tree(), Vec::new())),
-        Kind::Action | Kind::Unreadable => Some((Table::default(), bytes[statement.range].trim_ascii().to_vec())),
+        Kind::Header | Kind::Pair(_) => Some(statement.tree().inline_pairs(&[])),
+        Kind::Action | Kind::Unreadable => Some(bytes[statement.range].trim_ascii().escape_ascii().to_string()),
     });
     let mut parts: Vec<_> = significant.collect();
     parts.sort();
-    parts
+    parts.join("\n")
 }
 
 /// Up to the first line ending outside strings, brackets and template actions.

@@ -88,6 +88,16 @@ impl Table {
         self.table(parents)?.0.get(*last)
     }
 
+    /// Gives keys the spelling of these names, at any depth, where Go's decoders would take them for the same field.
+    pub fn respell(&mut self, names: &[&str], is_same: fn(&str, &str) -> bool) {
+        for (key, mut value) in std::mem::take(&mut self.0) {
+            if let Node::Table(inner) = &mut value {
+                inner.respell(names, is_same);
+            }
+            self.set(&[names.iter().find(|name| is_same(name, &key)).map_or(&*key, |name| name)], value);
+        }
+    }
+
     pub fn table(&self, path: &[&str]) -> Option<&Self> {
         path.iter().try_fold(self, |table, key| match table.0.get(*key)? {
             Node::Table(inner) => Some(inner),

@@ -11,6 +11,10 @@ pub trait Files {
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>>;
     /// Fails, with the cause and the remedy, if another user than root could change what the path leads to, or make it.
     fn check_trusted(&self, path: &Path) -> io::Result<()>;
+    /// Whether a file could be made or replaced there.
+    fn is_writable(&self, path: &Path) -> bool;
+    /// The path with every link followed.
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

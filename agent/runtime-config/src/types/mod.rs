@@ -2,6 +2,7 @@
 
 mod error;
 mod files;
+mod plan;
 mod process;
 mod release;
 mod runtime;
@@ -11,6 +12,7 @@ pub(crate) use error::Result;
 pub use error::{Error, Place};
 pub use files::{DirEntry, Files};
 pub(crate) use files::{clean, file_name, parent, socket_path};
+pub use plan::{Edit, OthersConfig, Plan};
 pub(crate) use process::flag;
 pub use process::{Process, is_relevant};
 pub(crate) use release::Release;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +50,11 @@ impl Runtime {
     /// Whether writing the configuration is itself the restart.
     pub fn restarts_itself(&self) -> bool {
         self.flavor == Flavor::K0s
+    }
+
+    /// How long its unit may take to start. A distribution's also starts a kubelet, and perhaps a control plane.
+    pub fn start_timeout(&self, usual: Duration) -> Duration {
+        if matches!(self.flavor, Flavor::K3s | Flavor::Rke2 | Flavor::K0s) { usual * 5 } else { usual }
     }
 
     pub fn is_crio(&self) -> bool {

@@ -43,6 +43,10 @@ impl Wanted<'_> {
         self.handlers.iter().any(|handler| handler.name == name)
     }
 
+    pub(crate) fn has_kind(&self, kind: ShimKind) -> bool {
+        self.handlers.iter().any(|handler| handler.kind == kind)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let mut seen = BTreeSet::new();
         for Handler { name, shim, config, .. } in self.handlers {

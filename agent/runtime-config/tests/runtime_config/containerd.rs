@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use sandbar_runtime_config::Handler;
 
 use crate::effective::{HANDLERS, assert_only_added, effective};
-use crate::host::{CRI_1, CRI_2, CRI_3, DROP_IN, Host, IMPORTS, MAIN, config, foreign_handler, kata, runc, runsc};
+use crate::host::{
+    CRI_1, CRI_2, CRI_3, DROP_IN, Host, IMPORTS, MAIN, SELINUX, config, foreign_handler, kata, runc, runsc,
+};
 
 const BESIDE_MAIN: &str = "/etc/containerd/sandbar-handlers.toml";
 const ADD_ON: &str = "/etc/containerd/conf.d/80-add-on.toml";
@@ -333,4 +335,28 @@ fn an_import_that_a_user_controls_is_not_loaded_by_our_restart() {
     let host = Host::containerd("2.1.4", config(3, "imports = ['/home/*.toml']\n"));
     host.assert_unsafe(&["/home belongs to uid 1000"]);
     assert_eq!(host.plan(&[]).unwrap().edits, []);
+}
+
+#[test]
+fn the_cgroup_driver_is_read_in_the_spellings_that_containerd_takes() {
+    for (key, on_1, on_2) in
+        [("systemdCgroup", true, true), ("systemdcgroup", true, true), ("SystemdCGroup", false, true)]
+    {
+        for (release, expected) in [("1.7.27", on_1), ("2.1.4", on_2)] {
+            let host = Host::containerd(release, config(2, "").replace("SystemdCgroup", key));
+            assert_eq!(host.round_trip(&[MAIN]).plan(&[]).unwrap().systemd_cgroup, expected, "{key} on {release}");
+        }
+    }
+}
+
+#[test]
+fn gvisor_is_refused_where_containers_get_selinux_labels() {
+    for (release, version, cri) in [("1.7.27", 2, CRI_2), ("2.1.4", 2, CRI_2), ("2.1.4", 3, CRI_3)] {
+        let labelling = Host::containerd(release, config(version, &format!("[{cri}]\nenable_selinux = true")));
+        labelling.having(&[runsc()]);
+        let host = labelling.with(SELINUX, "0");
+        host.assert_refuses(&[runsc()], "ConfigUnsafe", &[MAIN, "line 3", "enable_selinux"]);
+        host.having(&[kata()]);
+        Host::containerd(release, config(version, "")).with(SELINUX, "1").having(&[runsc()]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use sandbar_runtime_config::{Flavor, Handler};
 
-use crate::host::{Host, kata, runsc, wasm};
+use crate::host::{Host, SELINUX, kata, runsc, wasm};
 
 const MAIN: &str = "/etc/crio/crio.conf";
 const OURS: &str = "/etc/crio/crio.conf.d/99-sandbar-handlers.conf";
@@ -59,9 +59,38 @@ fn a_handler_that_crio_would_drop_is_refused() {
 
 #[test]
 fn gvisor_is_refused_under_selinux() {
-    let host = crio("1.37.0").with(SITE, "[crio.runtime]\nselinux = true\n");
-    host.assert_refuses(&[runsc()], "ConfigUnsafe", &[SITE, "line 2", "SELinux"]);
+    let (host, set) = (crio("1.37.0").with(SELINUX, "1"), |value| format!("[crio.runtime]\nselinux = {value}\n"));
+    host.assert_refuses(&[runsc()], "ConfigUnsafe", &[MAIN, "set selinux to false"]);
+    host.clone().with(SITE, set(true)).assert_refuses(&[runsc()], "ConfigUnsafe", &[SITE, "line 2", "SELinux"]);
     host.round_trip(&[OURS]);
+    host.with(SITE, set(false)).having(&[runsc()]);
+    crio("1.37.0").with(SITE, set(true)).having(&[runsc()]);
+}
+
+#[test]
+fn annotations_of_crios_own_are_allowed_if_it_knows_them() {
+    let with = |name: &str| [Handler { pod_annotations: vec![name.into()], ..kata() }];
+    for (version, name) in [("1.30.0", "cpu-quota.crio.io"), ("1.35.0", "devices.crio.io"), ("1.40.0", "new.crio.io")] {
+        assert!(crio(version).having(&with(name)).text(OURS).contains(&format!("allowed_annotations = [\"{name}\"]")));
+    }
+    for (name, cause) in [("devices.crio.io", "from 1.35"), ("io.kubernetes.cri-o.Device", "would drop the handler")] {
+        crio("1.34.2").assert_refuses(&with(name), "RuntimeUnsupported", &[name, cause]);
+    }
+}
+
+#[test]
+fn kata_gets_storage_whose_mounts_reach_its_shims() {
+    const STORAGE: &str = "/etc/crio/crio.conf.d/99-sandbar-storage.conf";
+    let host =
+        crio("1.37.0").with("/srv/overlay/l", "").with(SITE, "[crio]\nroot = '/srv'\nstorage_option = ['a=b']\n");
+    let enabled = host.round_trip(&[OURS, STORAGE]);
+    assert!(enabled.text(STORAGE).ends_with("storage_option = [\"a=b\", \"overlay.skip_mount_home=true\"]\n"));
+    assert_eq!(host.plan(&[kata()]).unwrap().shared_mount, Some("/srv/overlay".into()));
+    enabled.having(&[runsc()]).assert_same(&host.having(&[runsc()]));
+
+    host.clone().edited(SITE, |text| text.replace("a=b", "overlay.skip_mount_home=true")).round_trip(&[OURS]);
+    host.with("/etc/containers/storage.conf", "[storage.options.overlay]\nskip_mount_home = 'true'")
+        .round_trip(&[OURS]);
 }
 
 #[test]

@@ -106,6 +106,27 @@ fn what_cannot_be_managed_is_named() {
 }
 
 #[test]
+fn the_kubelet_may_reach_its_runtime_through_a_link_of_any_name() {
+    let processes = [crio(), containerd(), kubelet("--container-runtime-endpoint=unix:///run/dockershim.sock")];
+    assert_eq!(found(&processes, &[("/run/dockershim.sock", "-> /run/containerd/containerd.sock")]), CONTAINERD);
+}
+
+#[test]
+fn a_runtime_that_reads_our_copy_is_known_by_the_original() {
+    let redirected =
+        process(10, 1, "containerd.service", "containerd --config /etc/sandbar/etc/containerd/config.toml");
+    assert_eq!(found(&[redirected], &[]), CONTAINERD);
+}
+
+#[test]
+fn sealed_operating_systems_are_refused_by_name() {
+    for (release, name) in [("NAME=x\nID=bottlerocket\n", "Bottlerocket"), ("ID=\"talos\"\r\n", "Talos")] {
+        let refusal = found(&[containerd()], &[("/etc/os-release", release)]);
+        assert!(refusal.starts_with(&format!("RuntimeUnsupported: {name} is not supported")), "{refusal}");
+    }
+}
+
+#[test]
 fn overrides_choose_a_runtime_and_correct_it() {
     let both = [containerd(), crio(), kubelet("")];
     let by_unit = Overrides { unit: Some("crio".into()), ..Overrides::default() };

@@ -1,9 +1,12 @@
 //! k3s, RKE2, k0s and MicroK8s, which make containerd's main file themselves.
 
+use std::fs;
+use std::process::Command;
+
 use sandbar_runtime_config::Flavor;
 
 use crate::effective::assert_only_added;
-use crate::host::{CRI_2, CRI_3, Host, MAIN, config, foreign_handler, kata, runsc};
+use crate::host::{CRI_2, CRI_3, Host, MAIN, UNIT, UNIT_DROP_IN, config, foreign_handler, kata, runsc};
 
 const BASE: &str = "{{ template \"base\" . }}\n";
 const RENDERED: &str = "/srv/k3s/agent/etc/containerd/config.toml";
@@ -103,6 +106,26 @@ fn k0s_gets_a_drop_in_that_leaves_runc_alone() {
         let text = host.round_trip(&[K0S_DROP_IN]).text(K0S_DROP_IN);
         assert!(text.starts_with(&format!("version = {version}\n")) && text.contains(cri) && !text.contains("runc"));
         assert!(host.runtime.restarts_itself());
+    }
+}
+
+#[test]
+fn a_drop_in_for_k0s_1_35_is_gone_before_1_36_starts() {
+    let host = k0s("1.7.27").with(UNIT, "[Service]\nExecStart=/usr/local/bin/k0s worker\n");
+    let enabled = host.round_trip(&[K0S_DROP_IN, UNIT_DROP_IN]);
+    let upgraded = Host { version: "2.3.1", ..enabled.clone() }.having(&[kata()]);
+    assert!(!upgraded.listing().contains("ExecStartPre"));
+
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("ours.toml");
+    for (version, host, stays) in
+        [("v1.35.7", &enabled, true), ("v1.36.0", &enabled, false), ("v1.36.0", &upgraded, true)]
+    {
+        fs::write(&file, host.text(K0S_DROP_IN)).unwrap();
+        let script = enabled.text(UNIT_DROP_IN).split('\'').nth(1).unwrap().replace("$$", "$");
+        let script = script.replace("/usr/local/bin/k0s version", &format!("echo {version}+k0s.0"));
+        let status = Command::new("sh").args(["-c", &script.replace(K0S_DROP_IN, file.to_str().unwrap())]).status();
+        assert_eq!((status.unwrap().success(), file.exists()), (true, stays), "{version}");
     }
 }
 

@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 use sandbar_runtime_config::{DirEntry, Edit, Error, Files, Flavor, Handler, Plan, Runtime, ShimKind, Wanted, plan};
 
 pub const MAIN: &str = "/etc/containerd/config.toml";
+pub const SELINUX: &str = "/sys/fs/selinux/enforce";
+pub const UNIT: &str = "/usr/lib/systemd/system/runtime.service";
+pub const UNIT_DROP_IN: &str = "/etc/systemd/system/runtime.service.d/90-sandbar.conf";
 pub const DROP_IN: &str = "/etc/containerd/conf.d/50-sandbar-handlers.toml";
 pub const IMPORTS: &str = "imports = [\"/etc/containerd/conf.d/*.toml\"]\n";
 pub const CRI_1: &str = "plugins.cri";
@@ -89,6 +92,18 @@ impl Files for Disk {
 
     fn check_trusted(&self, path: &Path) -> io::Result<()> {
         if path.starts_with("/home") { Err(io::Error::other("/home belongs to uid 1000")) } else { Ok(()) }
+    }
+
+    /// A file named `read-only` stands for a mount.
+    fn is_writable(&self, path: &Path) -> bool {
+        !path.ancestors().any(|dir| self.0.contains_key(&dir.join("read-only")))
+    }
+
+    /// A file that begins with `-> ` stands for a link.
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        let target = self.0.get(path).and_then(|content| str::from_utf8(content).ok()?.strip_prefix("-> "));
+        let path = target.map_or(path, Path::new);
+        Ok(path.strip_prefix("/var/run").map_or(path.into(), |rest| Path::new("/run").join(rest)))
     }
 }
 

@@ -10,4 +10,6 @@ mod effective;
 mod generated;
 mod host;
 mod others_edits;
+mod pending_edits;
+mod read_only;
 mod rendering;

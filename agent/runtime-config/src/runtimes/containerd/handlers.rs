@@ -1,6 +1,7 @@
 //! A handler in containerd's words.
 
-use super::model::{Config, V3};
+use super::file::V3;
+use super::model::Config;
 use crate::edit::Registration;
 use crate::toml::{Node, Table};
 use crate::types::{Handler, Release, ShimKind};

@@ -1,13 +1,17 @@
 //! containerd: what it makes of its files, and where handlers can go in them.
 
+mod file;
 mod handlers;
 mod imports;
 mod model;
 mod placement;
 mod plain;
+mod redirect;
 
+pub(super) use file::{HANDLER_TABLES, V2, V3};
 pub(super) use handlers::handler_tables;
 pub(super) use imports::survey;
-pub(super) use model::{Config, HANDLER_TABLES, V2, V3};
+pub(super) use model::Config;
 pub(super) use placement::{Freedom, Placement};
 pub(crate) use plain::*;
+pub(super) use redirect::copy_of;

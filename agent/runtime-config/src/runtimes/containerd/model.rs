@@ -8,29 +8,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::imports;
-use crate::edit::{Draft, HandlerTables, MAX_FILES, PLATFORMS, Registration, built_in_runc, too_many_files};
-use crate::toml::{self, Node, Table};
-use crate::types::{Error, Release, Result};
-
-/// The table of handlers, by the version of the configuration. Version 4 has that of version 3.
-pub(super) const V1: &[&str] = &["plugins", "cri", "containerd", "runtimes"];
-pub(in crate::runtimes) const V2: &[&str] = &["plugins", "io.containerd.grpc.v1.cri", "containerd", "runtimes"];
-pub(in crate::runtimes) const V3: &[&str] = &["plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes"];
-pub(in crate::runtimes) const HANDLER_TABLES: HandlerTables = &[V1, V2, V3];
+use super::file::{File, HANDLER_TABLES, MIGRATES_EACH_FILE, V1, V2, V3, check_plugin_names, read, read_all};
+use crate::edit::{Draft, PLATFORMS, Registration, built_in_runc};
+use crate::runtimes::common::check_unlabelled;
+use crate::toml::{Node, Table};
+use crate::types::{OthersConfig, Plan, Release, Result, Wanted};
 
 const DEFAULT_NAME: [&str; 2] = ["containerd", "default_runtime_name"];
-const MIGRATES_EACH_FILE: Release = Release(2, 3, 0);
 /// containerd 2 ignores these in version 2 unless there is a table of handlers beside them. Adding that table could
 /// so change the whole node's snapshotter.
 const MIGRATED_WITH_HANDLERS: [&str; 3] = ["snapshotter", "disable_snapshot_annotations", "discard_unpacked_layers"];
-
-pub(super) struct File {
-    pub path: PathBuf,
-    pub tree: Table,
-    /// 1 if the file states none.
-    pub version: i64,
-}
 
 pub(in crate::runtimes) struct Config {
     pub release: Release,
@@ -118,6 +105,28 @@ impl Config {
         self.cri.text(&DEFAULT_NAME).unwrap_or("runc")
     }
 
+    /// What a plan tells of this configuration, which holds nothing of ours.
+    pub fn findings(&self, draft: &Draft) -> Plan {
+        let meaning = [self.settings(), self.handlers.clone()].map(|table| table.inline_pairs(&[])).join("\n");
+        let has_both = |plugin: &&&str| {
+            let registry = self.merged.table(&["plugins", plugin, "registry"]);
+            registry.is_some_and(|it| it.text(&["config_path"]).is_some() && it.keys(&["mirrors"]).next().is_some())
+        };
+        let fatal = [table_of(self.version)[1], PLATFORMS[1]].iter().find(has_both).map(|plugin| {
+            let cause = "containerd serves no CRI with registry.mirrors beside registry.config_path; remove one";
+            draft.refuse(&self.paths(), &["plugins", plugin, "registry", "mirrors"], cause)
+        });
+        let others = OthersConfig { meaning, files: self.paths(), fatal };
+        Plan { systemd_cgroup: self.systemd_cgroup(), others, ..Plan::default() }
+    }
+
+    pub fn check_unlabelled(&self, draft: &Draft, wanted: &Wanted) -> Result<()> {
+        let mut keys = HANDLER_TABLES.iter().rev().map(|table| [table[0], table[1], "enable_selinux"]);
+        let key = keys.find(|key| self.files.iter().any(|file| file.tree.is_true(key)));
+        let key = key.filter(|_| self.cri.is_true(&["enable_selinux"]));
+        key.map_or(Ok(()), |key| check_unlabelled(draft, wanted, &self.paths(), &key))
+    }
+
     pub fn systemd_cgroup(&self) -> bool {
         self.handlers.is_true(&[self.default_handler(), "options", "SystemdCgroup"])
             || self.cri.is_true(&["containerd", "default_runtime", "options", "SystemdCgroup"])
@@ -199,12 +208,6 @@ impl Config {
     }
 }
 
-impl File {
-    fn refuse(&self, draft: &Draft, key: &[&str], cause: impl std::fmt::Display) -> Error {
-        draft.refuse(std::slice::from_ref(&self.path), key, cause)
-    }
-}
-
 fn table_of(version: i64) -> &'static [&'static str] {
     match version {
         1 => V1,
@@ -221,90 +224,5 @@ fn migrate(tree: &mut Table) {
             section.0.extend(new.0);
         }
         tree.set(&V3[..depth], section);
-    }
-}
-
-fn read_all(draft: &Draft, main: &Path, release: Release) -> Result<Vec<File>> {
-    let mut files = Vec::from_iter(read(draft, main, release)?);
-    let mut next = 0;
-    while let Some(file) = files.get(next) {
-        let mut imported: Vec<File> = Vec::new();
-        for (index, entry) in file.tree.texts(&["imports"]).into_iter().enumerate() {
-            for path in imports::resolve(draft, &file.path, entry, release)? {
-                if files.len() + imported.len() >= MAX_FILES || index >= MAX_FILES {
-                    return Err(too_many_files(main));
-                }
-                if !files.iter().chain(&imported).any(|known| known.path == path) {
-                    let cause = format_args!(
-                        "entry {} of imports leads to a missing file, so containerd would not start again; remove the \
-                         entry or restore the file",
-                        index + 1
-                    );
-                    imported.push(read(draft, &path, release)?.ok_or_else(|| file.refuse(draft, &["imports"], cause))?);
-                }
-            }
-        }
-        files.append(&mut imported);
-        next += 1;
-    }
-    if (MIGRATES_EACH_FILE..=Release(2, 3, 4)).contains(&release) {
-        let root = files.iter().map(|file| file.version).find(|&version| version > 1).unwrap_or(1);
-        if let Some(newer) = files.iter().find(|file| file.version > root) {
-            let cause = "its version is higher than the main file's, which this containerd refuses; make them the same";
-            return Err(newer.refuse(draft, &["version"], cause));
-        }
-    }
-    Ok(files)
-}
-
-fn read(draft: &Draft, path: &Path, release: Release) -> Result<Option<File>> {
-    let Some(bytes) = draft.read(path)? else { return Ok(None) };
-    let parse = if release.0 == 1 { toml::parse_leniently } else { toml::parse_strictly };
-    let tree = parse(&bytes).map_err(|error| error.stops(path, "containerd"))?;
-    let mut file = File { path: path.into(), tree, version: 1 };
-
-    let newest = match release {
-        Release(1, ..) => 2,
-        Release(2, 0..=2, _) => 3,
-        _ => 4,
-    };
-    match file.tree.get(&["version"]) {
-        None => {}
-        Some(&Node::Integer(version)) if (0..=newest).contains(&version) => file.version = version.max(1),
-        Some(_) => {
-            let Release(major, minor, _) = release;
-            let cause = format_args!(
-                "with containerd {major}.{minor}, version must be a number from 1 to {newest}; correct the file, or \
-                 upgrade containerd and sandbar"
-            );
-            return Err(file.refuse(draft, &["version"], cause));
-        }
-    }
-    for key in ["imports", "disabled_plugins", "required_plugins"] {
-        if file.tree.get(&[key]).is_some_and(|list| *list != Node::texts(file.tree.texts(&[key]))) {
-            return Err(file.refuse(draft, &[key], format_args!("{key} must be an array of strings; correct it")));
-        }
-    }
-    for key in HANDLER_TABLES.iter().flat_map(|table| (1..=table.len()).map(|length| &table[..length])) {
-        if file.tree.get(key).is_some() && file.tree.table(key).is_none() {
-            return Err(file.refuse(draft, key, format_args!("{} must be a table; correct it", key.join("."))));
-        }
-    }
-    Ok(Some(file))
-}
-
-/// Short names such as `cri` belong to version 1.
-fn check_plugin_names(draft: &Draft, file: &File, version: i64, release: Release) -> Result<()> {
-    let (version, dots) = if release.0 == 1 { (version, 3) } else { (file.version, 1) };
-    let is_short = |name: &&str| version > 1 && name.matches('.').count() < dots;
-    let cause = "a plugin has a short name, which containerd refuses after version 1; write its full name";
-    for key in ["disabled_plugins", "required_plugins"] {
-        if file.tree.texts(&[key]).iter().any(is_short) {
-            return Err(file.refuse(draft, &[key], cause));
-        }
-    }
-    match file.tree.keys(&["plugins"]).find(is_short) {
-        Some(name) if release.0 == 1 => Err(file.refuse(draft, &["plugins", name], cause)),
-        _ => Ok(()),
     }
 }

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::file::HANDLER_TABLES;
 use super::handlers::handler_tables;
 use super::imports;
-use super::model::{Config, HANDLER_TABLES};
+use super::model::Config;
 use crate::edit::{self, DROP_IN_STEM, Draft, Registration, glob};
 use crate::types::{Error, Result, Wanted, file_name, parent};
 
@@ -41,6 +42,7 @@ impl Placement {
     /// `base` is what the draft loads as, with nothing of ours in it.
     pub fn choose(draft: &Draft, base: &Config, wanted: &Wanted, freedom: Freedom) -> Result<Self> {
         base.check_usable(draft)?;
+        base.check_unlabelled(draft, wanted)?;
         edit::check_conflicts(draft, &base.paths(), HANDLER_TABLES, wanted)?;
         if wanted.has("runc") && base.defines("runc") {
             return Err(Error::conflict(&base.main, None, "runc"));
@@ -63,7 +65,11 @@ impl Placement {
         };
 
         let blamed = places.last().filter(|_| base.release.0 == 1).map_or(&base.main, |(file, _)| file).clone();
+        let is_writable = |path: &Path| draft.host().is_writable(path);
         for (file, how) in places {
+            if !is_writable(&file) || (matches!(how, How::Import { .. }) && !is_writable(&base.main)) {
+                continue;
+            }
             let placement = Self { file, registration: registration.clone(), version: base.version, how };
             let mut trial = draft.clone();
             let loaded = placement.apply(&mut trial).and_then(|()| Config::load(&trial, &base.main, base.release));
@@ -71,6 +77,11 @@ impl Placement {
                 target.check_default_handler(draft)?;
                 return Ok(placement);
             }
+        }
+        if !is_writable(&blamed) {
+            let cause = "it is read-only, and no other file can take the handlers; start containerd with --config and \
+                         a copy that can be written";
+            return Err(Error::unsafe_config(&blamed, None, cause));
         }
         let cause = "handlers cannot be added without changing other settings; write the CRI plugin's tables with \
                      [headers], in the file's own version";

@@ -1,15 +1,18 @@
 //! containerd on its own. The distributions that embed it use the parts.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::file::{HANDLER_TABLES, V2};
+use super::handlers::handler_tables;
 use super::imports::{self, survey};
-use super::model::{Config, HANDLER_TABLES, V2};
+use super::model::Config;
 use super::placement::{Freedom, Placement};
+use super::redirect::{self, copy_of};
 use crate::edit::{self, DROP_IN_STEM, Draft};
-use crate::runtimes::common::{Findings, Sighting};
+use crate::runtimes::common::Sighting;
+use crate::runtimes::unit::unit_drop_in;
 use crate::toml::Table;
-use crate::types::{Error, Files, Flavor, Release, Result, Runtime, Wanted, parent, socket_path};
+use crate::types::{Error, Files, Flavor, Plan, Release, Result, Runtime, Wanted, parent, socket_path};
 
 pub(crate) const SOCKET: &str = "/run/containerd/containerd.sock";
 const CONFIG: &str = "/etc/containerd/config.toml";
@@ -21,7 +24,7 @@ pub(crate) fn recognise(seen: &Sighting) -> Option<Runtime> {
     if ["config", "publish", "oci-hook"].iter().any(|command| seen.process.has_word(command)) {
         return None;
     }
-    let config = config_flag(seen).unwrap_or_else(|| CONFIG.into());
+    let config = config_flag(seen).map_or_else(|| CONFIG.into(), redirect::original_of);
     Some(seen.runtime(Flavor::Containerd, socket(seen, &config, SOCKET), config))
 }
 
@@ -48,19 +51,27 @@ fn rough_settings(files: &Draft, config: &Path) -> Table {
 }
 
 pub(crate) fn check_command(binary: &str, runtime: &Runtime, files: &dyn Files) -> Option<Vec<String>> {
+    let exists = |path: &Path| !matches!(files.read(path), Ok(None));
+    let config = Some(copy_of(&runtime.config)).filter(|copy| exists(copy)).unwrap_or(runtime.config.clone());
     // The daemon does without the default file, but the dump of containerd 1 fails if it is missing.
-    if runtime.config == Path::new(CONFIG) && matches!(files.read(&runtime.config), Ok(None)) {
+    if config == Path::new(CONFIG) && !exists(&config) {
         return None;
     }
-    Some([binary, "--config", runtime.config.to_str()?, "config", "dump"].map(String::from).into())
+    Some([binary, "--config", config.to_str()?, "config", "dump"].map(String::from).into())
 }
 
-pub(crate) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings> {
+pub(crate) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Plan> {
     let (main, release) = (&runtime.config, release(wanted)?);
-    let current = Config::load(draft, main, release);
-    let registered = strip(draft, main, release, wanted, &leftovers(parent(main), &["", "conf.d", "config.d"]))?;
+    let (copy, drop_in) = (copy_of(main), unit_drop_in(&runtime.unit));
+    let is_redirected = draft.peek(&drop_in).is_some_and(|text| Some(text) == redirect::drop_in(draft, runtime));
+    let current = Config::load(draft, if is_redirected { &copy } else { main }, release);
+    let others = [leftovers(parent(main), &["", "conf.d", "config.d"]), vec![copy.clone()]].concat();
+    let registered = strip(draft, main, release, wanted, &others)?;
+    draft.set(&copy, None);
+    draft.set(&drop_in, None);
     let base = Config::load(draft, main, release);
-    let systemd_cgroup = base.as_ref().is_ok_and(Config::systemd_cgroup);
+    let mut plan = base.as_ref().map(|base| base.findings(draft)).unwrap_or_default();
+    plan.others.files = survey(draft, main, release);
 
     if wanted.handlers.is_empty() {
         // What is broken already may stay so, but we must not be what breaks it.
@@ -68,13 +79,41 @@ pub(crate) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
             base?.check_default_handler(draft)?;
         }
     } else {
-        Placement::choose(draft, &base?, wanted, Freedom::All)?.apply(draft)?;
-        let target = Config::load(draft, main, release)?;
-        if registered.iter().all(|name| wanted.has(name)) && current.is_ok_and(|current| current.acts_like(&target)) {
+        let base = base?;
+        let current = current.ok().filter(|_| registered.iter().all(|name| wanted.has(name)));
+        let is_in_place = |current: &Config| {
+            current.is_only_added(&base, &handler_tables(base.handler_table(), wanted.handlers, &base))
+        };
+        let is_done = match add(draft, &base, wanted, Freedom::All) {
+            Ok(target) => current.is_some_and(|current| current.acts_like(&target)),
+            Err(error) if draft.host().is_writable(main) => return Err(error),
+            Err(error) => {
+                let is_done = current.as_ref().is_some_and(is_in_place);
+                if !is_done {
+                    add_to_copy(runtime, draft, &base, wanted).ok_or(error)?;
+                }
+                is_done
+            }
+        };
+        if is_done {
             draft.discard_changes();
         }
     }
-    Ok(Findings { registered, systemd_cgroup })
+    Ok(Plan { registered, ..plan })
+}
+
+fn add(draft: &mut Draft, base: &Config, wanted: &Wanted, freedom: Freedom) -> Result<Config> {
+    Placement::choose(draft, base, wanted, freedom)?.apply(draft)?;
+    Config::load(draft, &base.main, base.release)
+}
+
+fn add_to_copy(runtime: &Runtime, draft: &mut Draft, base: &Config, wanted: &Wanted) -> Option<()> {
+    let copy = copy_of(&base.main);
+    draft.set(&copy, draft.peek(&base.main));
+    draft.set(&unit_drop_in(&runtime.unit), Some(redirect::drop_in(draft, runtime)?));
+    // A relative import means something else there.
+    let copied = Config::load(draft, &copy, base.release).ok().filter(|copied| copied.acts_like(base))?;
+    add(draft, &copied, wanted, Freedom::AppendAgain).ok().map(drop)
 }
 
 pub(crate) fn release(wanted: &Wanted) -> Result<Release> {
@@ -104,7 +143,7 @@ pub(crate) fn strip(
     release: Release,
     wanted: &Wanted,
     others: &[PathBuf],
-) -> Result<BTreeSet<String>> {
+) -> Result<Vec<String>> {
     let paths = [&survey(draft, main, release), others].concat();
     let registered = edit::strip_all(draft, &paths, HANDLER_TABLES, wanted.own_dir)?;
     for path in &paths {

@@ -1,11 +1,14 @@
 //! CRI-O, which reads its main file and then every file below its drop-in directory, whatever the name.
 
+mod handlers;
+mod storage;
+
 use std::path::{Path, PathBuf};
 
-use super::common::{Findings, Sighting};
+use super::common::{Sighting, check_unlabelled};
 use crate::edit::{self, DROP_IN_STEM, Draft, Registration};
 use crate::toml::{self, Node, Table};
-use crate::types::{Error, Flavor, Handler, Release, Result, Runtime, ShimKind, Wanted, file_name, socket_path};
+use crate::types::{Error, Flavor, OthersConfig, Plan, Result, Runtime, ShimKind, Wanted, socket_path};
 
 const SOCKET: &str = "/var/run/crio/crio.sock";
 const CONFIG: &str = "/etc/crio/crio.conf";
@@ -13,6 +16,9 @@ const DROP_INS: &str = "/etc/crio/crio.conf.d";
 const HANDLERS: &[&str] = &["crio", "runtime", "runtimes"];
 const DEFAULT_NAME: &[&str] = &["crio", "runtime", "default_runtime"];
 const SELINUX: &[&str] = &["crio", "runtime", "selinux"];
+const CGROUP_MANAGER: &[&str] = &["crio", "runtime", "cgroup_manager"];
+/// CRI-O takes these in any case.
+const SETTINGS: [&str; 3] = [DEFAULT_NAME[2], SELINUX[2], CGROUP_MANAGER[2]];
 
 pub(super) fn recognise(seen: &Sighting) -> Option<Runtime> {
     // Not the daemon, but one of its tools.
@@ -43,21 +49,36 @@ pub(crate) fn check_command(binary: &str, runtime: &Runtime) -> Option<Vec<Strin
     )
 }
 
-pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Findings> {
+pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<Plan> {
+    let storage_file = drop_in_dir(runtime).join(storage::FILE);
+    draft.set(&storage_file, None);
     let registered = edit::strip_all(draft, &paths(runtime, draft).unwrap_or_default(), &[HANDLERS], wanted.own_dir)?;
-    if !wanted.handlers.is_empty() {
-        register(runtime, draft, wanted)?;
-    }
-    let paths = paths(runtime, draft).unwrap_or_default();
-    let settings = draft.outline(&paths);
-    let is_dropped = |name| registered.contains(name) && !settings.keys(HANDLERS).any(|defined| defined == name);
+    let files = paths(runtime, draft).unwrap_or_default();
+    let mut settings = draft.outline(&files);
+    settings.respell(&SETTINGS, str::eq_ignore_ascii_case);
+    let is_dropped = |name: &str| {
+        registered.iter().any(|ours| ours == name) && !wanted.has(name) && !settings.keys(HANDLERS).any(|it| it == name)
+    };
     if settings.text(DEFAULT_NAME).is_some_and(is_dropped) {
         let cause = "the default handler would not be defined, so CRI-O would not start; set default_runtime to a \
                      handler that stays";
-        return Err(draft.refuse(&paths, DEFAULT_NAME, cause));
+        return Err(draft.refuse(&files, DEFAULT_NAME, cause));
     }
-    let systemd_cgroup = settings.text(&["crio", "runtime", "cgroup_manager"]) != Some("cgroupfs");
-    Ok(Findings { registered, systemd_cgroup })
+    // Unless told otherwise, CRI-O labels containers wherever the host has SELinux.
+    if settings.get(SELINUX) != Some(&Node::Bool(false)) {
+        check_unlabelled(draft, wanted, &files, SELINUX)?;
+    }
+    if !wanted.handlers.is_empty() {
+        register(runtime, draft, wanted)?;
+    }
+    let has_kata = wanted.has_kind(ShimKind::Kata);
+    Ok(Plan {
+        registered,
+        systemd_cgroup: settings.text(CGROUP_MANAGER) != Some("cgroupfs"),
+        shared_mount: has_kata.then(|| storage::keep_shared(draft, &settings, &storage_file)).flatten(),
+        others: OthersConfig { meaning: settings.without_empty_tables().inline_pairs(&[]), files, fatal: None },
+        ..Plan::default()
+    })
 }
 
 fn register(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<()> {
@@ -68,12 +89,7 @@ fn register(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<()>
         if matches!(&*handler.name, "runc" | "crun") {
             return Err(Error::conflict(&runtime.config, None, &handler.name));
         }
-        check_supported(handler, wanted.version)?;
-        if handler.kind == ShimKind::GVisor && expected.is_true(SELINUX) {
-            let cause = "gVisor cannot run while CRI-O labels containers for SELinux; set selinux to false";
-            return Err(draft.refuse(&paths(runtime, draft)?, SELINUX, cause));
-        }
-        handlers.set(&[&handler.name], settings(handler));
+        handlers.set(&[&handler.name], handlers::settings(handler, wanted.version)?);
         expected.remove(&[HANDLERS, &[&handler.name]].concat());
     }
     expected.set(HANDLERS, handlers.clone());
@@ -112,44 +128,4 @@ fn load(runtime: &Runtime, files: &Draft) -> Result<Table> {
         merged.merge(tree);
     }
     Ok(merged)
-}
-
-/// CRI-O drops a handler that it does not like, and starts as if all were well.
-fn check_supported(handler: &Handler, version: &str) -> Result<()> {
-    let shim = file_name(&handler.shim);
-    let is_old = Release::parse(version).is_some_and(|release| release < Release(1, 37, 0));
-    let cause = if !shim.starts_with("containerd-shim-") {
-        "CRI-O runs only shims named containerd-shim-NAME; rename the shim"
-    } else if is_old && !shim.ends_with("-v2") {
-        "before 1.37, CRI-O runs only shims named containerd-shim-NAME-v2; upgrade CRI-O"
-    } else if handler.snapshotter.is_some() {
-        "CRI-O has no snapshotters; remove snapshotter, or keep this node out of the pool"
-    } else {
-        return Ok(());
-    };
-    Err(Error::RuntimeUnsupported(format!("handler {}: {cause}", handler.name)))
-}
-
-fn settings(handler: &Handler) -> Table {
-    let mut table = Table::default();
-    table.set(&["runtime_type"], "vm");
-    table.set(&["runtime_path"], &*handler.shim);
-    if let Some(config) = &handler.config {
-        table.set(&["runtime_config_path"], &**config);
-    }
-    match handler.kind {
-        ShimKind::Kata => {
-            table.set(&["runtime_root"], "/run/vc");
-            table.set(&["privileged_without_host_devices"], true);
-        }
-        ShimKind::GVisor => table.set(&["runtime_root"], "/run/runsc"),
-        ShimKind::Custom => {}
-    }
-    // CRI-O hands a shim the pod's annotations anyway. This list is for its own, and it refuses any other there.
-    let is_crios = |name: &&String| name.starts_with("io.kubernetes.cri-o.") && !name.contains('*');
-    let allowed = Node::texts(handler.pod_annotations.iter().filter(is_crios));
-    if !allowed.is_zero() {
-        table.set(&["allowed_annotations"], allowed);
-    }
-    table
 }
