@@ -1,72 +1,66 @@
 //! The real [`Cluster`]. Objects are plain JSON here, which keeps the agent small.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use futures::StreamExt;
-use http::Method;
-use k8s_openapi::api::core::v1::{Node, ObjectReference};
-use kube::Client;
-use sandbar_api::{SandboxNode, SandboxNodeStatus};
+use k8s_openapi::api::core::v1::{Node, ObjectReference, Pod};
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
+use kube::{Client, Resource};
+use sandbar_api::{PodName, SandboxNode, SandboxNodeStatus};
 use sandbar_service::watch::watch_one;
-use sandbar_service::{Event, Events, RequestError, Shutdown, request_within};
+use sandbar_service::{Event, Events, RequestError, Shutdown};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
+use super::Cluster;
 use super::cache::Cache;
-use super::{ApiError, Cluster, News, NodeView, Orders, PodView, Probe, View, probe};
-use crate::daemon::Alarm;
+use super::probe::{ProbeSettings, Prober};
+use super::request::{Built, items, of, send};
+use crate::model::{ApiError, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, View};
 
-/// Short, since the agent does nothing else meanwhile.
-const TIMEOUT: Duration = Duration::from_secs(15);
-const API_VERSION: &str = "sandbar.dev/v1alpha1";
-
-/// How to run probe pods.
-#[derive(Clone, Debug)]
-pub struct ProbeSettings {
-    pub namespace: String,
-    pub image: String,
-    pub pull_secrets: Vec<String>,
-    pub timeout: Duration,
-}
+const FIELD_MANAGER: &str = "sandbar-agent";
 
 /// Its calls block, so they must come from a thread other than those that drive the runtime.
 #[derive(Clone)]
 pub struct ApiCluster {
-    pub(super) client: Client,
-    pub(super) node_name: String,
-    pub(super) probes: ProbeSettings,
-    pub(super) shutdown: Shutdown,
+    client: Client,
+    node_name: String,
+    prober: Prober,
     runtime: Handle,
     events: Events,
     cache: Arc<Mutex<Cache>>,
 }
 
 impl ApiCluster {
-    /// Starts the two watches on the current runtime. They ring `alarm` when there is news.
-    pub fn start(client: Client, node_name: &str, probes: ProbeSettings, alarm: &Alarm, shutdown: Shutdown) -> Self {
+    /// Starts the two watches on the current runtime. They call `wake` when something has changed.
+    pub fn start(
+        client: Client,
+        node_name: &str,
+        probes: ProbeSettings,
+        wake: impl Fn() + Send + 'static,
+        shutdown: Shutdown,
+    ) -> Self {
         let cluster = Self {
             events: Events::new(client.clone(), "sandbar.dev/agent", node_name),
+            prober: Prober { client: client.clone(), node_name: node_name.to_owned(), settings: probes },
             client,
             node_name: node_name.to_owned(),
-            probes,
-            shutdown,
             runtime: Handle::current(),
             cache: Arc::default(),
         };
-        let (this, alarm) = (cluster.clone(), alarm.clone());
+        let this = cluster.clone();
         tokio::spawn(async move {
             let mut node = watch_one::<Node, _>(this.client.clone(), &this.node_name);
-            let mut orders = watch_one::<SandboxNode, _>(this.client.clone(), &this.node_name);
+            let mut sandbox_node = watch_one::<SandboxNode, _>(this.client.clone(), &this.node_name);
             loop {
-                let news = tokio::select! {
+                let has_changed = tokio::select! {
                     Some(item) = node.next() => this.cache().node.hear(item),
-                    Some(item) = orders.next() => this.cache().orders.hear(item),
-                    () = this.shutdown.requested() => return alarm.ring(),
+                    Some(item) = sandbox_node.next() => this.cache().sandbox_node.hear(item),
+                    () = shutdown.requested() => return wake(),
                 };
-                if news {
-                    alarm.ring();
+                if has_changed {
+                    wake();
                 }
             }
         });
@@ -79,74 +73,61 @@ impl ApiCluster {
 
     /// Deletes the probe pods that an agent left when it died.
     pub async fn clear_probes(&self) {
-        probe::clear(self).await;
+        self.prober.clear().await;
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) async fn call<T: DeserializeOwned>(
+    fn send<T: DeserializeOwned>(&self, request: Built) -> Result<T, RequestError> {
+        self.runtime.block_on(send(&self.client, request))
+    }
+
+    /// Learns the object as it is afterwards. A conflict is followed by a read, as the watch may be silent.
+    fn write<K: Resource<DynamicType = ()>, T: DeserializeOwned>(
         &self,
-        method: Method,
-        path: &str,
-        body: Option<&Value>,
-    ) -> Result<T, RequestError> {
-        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let built = http::Request::builder().method(method).uri(path).header(http::header::CONTENT_TYPE, content_type);
-        let built = built.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
-        request_within(TIMEOUT, async { self.client.request(built.map_err(kube::Error::HttpError)?).await }).await
-    }
-
-    pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, RequestError> {
-        self.call(Method::GET, path, None).await
-    }
-
-    /// The object as it is afterwards, if that is known. A conflict is followed by a read, as the watch may be silent.
-    fn write<T: DeserializeOwned>(&self, method: Method, object: &str, tail: &str, body: &Value) -> Written<T> {
-        self.runtime.block_on(async {
-            match self.call(method, &format!("{object}{tail}?fieldManager=sandbar-agent"), Some(body)).await {
-                Ok(written) => (Some(written), Ok(())),
-                Err(error) if error.is_conflict() => (self.get(object).await.ok(), Err(ApiError::Stale)),
-                Err(error) => (None, Err(error.into())),
+        request: Built,
+        learn: impl FnOnce(&mut Cache, T) -> bool,
+    ) -> Result<(), ApiError> {
+        let (object, result) = match self.send(request) {
+            Ok(written) => (Some(written), Ok(())),
+            Err(error) if error.is_conflict() => {
+                (self.send(of::<K>(None).get(&self.node_name, &<_>::default())).ok(), Err(ApiError::Stale))
             }
-        })
+            Err(error) => (None, Err(error.into())),
+        };
+        object.map(|object| learn(&mut self.cache(), object));
+        result
     }
 }
-
-type Written<T> = (Option<T>, Result<(), ApiError>);
 
 impl Cluster for ApiCluster {
     fn view(&self) -> Option<View> {
         self.cache().view()
     }
 
-    fn write_status(&self, orders: &Orders, status: &SandboxNodeStatus) -> Result<(), ApiError> {
-        let metadata = json!({"name": self.node_name, "resourceVersion": orders.resource_version});
-        let body = json!({"apiVersion": API_VERSION, "kind": "SandboxNode", "metadata": metadata, "status": status});
-        let path = format!("/apis/{API_VERSION}/sandboxnodes/{}", self.node_name);
-        let (object, result) = self.write(Method::PUT, &path, "/status", &body);
-        if let Some(object) = object {
-            self.cache().orders.learn(object);
-        }
-        result
+    fn write_status(&self, old: &SandboxNodeView, status: &SandboxNodeStatus) -> Result<(), ApiError> {
+        let metadata = json!({"name": self.node_name, "resourceVersion": old.resource_version});
+        let (version, kind) = (SandboxNode::api_version(&()), SandboxNode::kind(&()));
+        let body = json!({"apiVersion": version, "kind": kind, "metadata": metadata, "status": status}).to_string();
+        let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PostParams::default() };
+        let request = of::<SandboxNode>(None).replace_subresource("status", &self.node_name, &params, body.into());
+        self.write::<SandboxNode, _>(request, |cache, object| cache.sandbox_node.learn(object))
     }
 
     fn edit_node(&self, old: &NodeView, new: &NodeView) -> Result<(), ApiError> {
-        let path = format!("/api/v1/nodes/{}", self.node_name);
-        let (object, result) = self.write(Method::PATCH, &path, "", &old.patch_to(new));
-        if let Some(object) = object {
-            self.cache().node.learn(object);
-        }
-        result
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+        let request = of::<Node>(None).patch(&self.node_name, &params, &Patch::Merge(old.patch_to(new)));
+        self.write::<Node, _>(request, |cache, object| cache.node.learn(object))
     }
 
-    fn publish(&self, orders: &Orders, News { warning, reason, note }: News) {
+    fn publish(&self, about: &SandboxNodeView, KubeEvent { warning, reason, note }: KubeEvent) {
         let regarding = ObjectReference {
-            api_version: Some(API_VERSION.to_owned()),
-            kind: Some("SandboxNode".to_owned()),
+            api_version: Some(SandboxNode::api_version(&()).into()),
+            kind: Some(SandboxNode::kind(&()).into()),
             name: Some(self.node_name.clone()),
-            uid: Some(orders.uid.clone()),
+            uid: Some(about.uid.clone()),
             ..ObjectReference::default()
         };
         let events = self.events.clone();
@@ -154,12 +135,11 @@ impl Cluster for ApiCluster {
     }
 
     fn pods(&self) -> Result<Vec<PodView>, ApiError> {
-        let path = format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}", self.node_name);
-        Ok(items(&self.runtime.block_on(self.get(&path))?)?.iter().map(PodView::read).collect())
+        let on_node = ListParams::default().fields(&format!("spec.nodeName={}", self.node_name));
+        Ok(items(&self.send(of::<Pod>(None).list(&on_node))?)?.iter().map(PodView::from).collect())
     }
 
-    fn evict(&self, pod: &PodView) -> Result<(), ApiError> {
-        let PodView { namespace, name, uid, .. } = pod;
+    fn evict(&self, PodView { name: PodName { namespace, name }, uid, .. }: &PodView) -> Result<(), ApiError> {
         let eviction = json!({
             "apiVersion": "policy/v1",
             "kind": "Eviction",
@@ -167,47 +147,32 @@ impl Cluster for ApiCluster {
             // A StatefulSet's pod of this name may be on another node by now.
             "deleteOptions": {"preconditions": {"uid": uid}},
         });
-        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
-        match self.runtime.block_on(self.call::<Value>(Method::POST, &path, Some(&eviction))) {
-            Err(error) if !error.is_not_found() && !error.is_conflict() => {
-                Err(budget_in_the_way(&error).map_or_else(|| error.into(), ApiError::Refused))
-            }
+        let body = eviction.to_string().into();
+        match self.send::<Value>(of::<Pod>(Some(namespace)).create_subresource("eviction", name, &<_>::default(), body))
+        {
+            Err(error) if !error.is_not_found() && !error.is_conflict() => Err(budget_in_the_way(&error)
+                .map_or_else(|| error.into(), |it| ApiError::Budget(PodName::new(namespace, it)))),
             _ => Ok(()),
         }
     }
 
     fn is_only_node(&self) -> Result<bool, ApiError> {
-        Ok(items(&self.runtime.block_on(self.get("/api/v1/nodes?limit=2"))?)?.len() < 2)
+        Ok(items(&self.send(of::<Node>(None).list(&ListParams::default().limit(2)))?)?.len() < 2)
     }
 
-    fn probe(&self, runtime_class: &str) -> Probe {
-        self.runtime.block_on(probe::run(self, runtime_class))
+    fn admit(&self, runtime_class: &str) -> Result<(), ApiError> {
+        self.runtime.block_on(self.prober.admit(runtime_class))
     }
 
-    fn interrupts(&self, generation: i64) -> bool {
-        self.shutdown.is_requested()
-            || self.cache().orders.object.as_ref().is_some_and(|it| it.orders.generation != generation)
+    fn probe(&self, probe: &Probe, cancelled: &dyn Fn() -> bool) -> PodOutcome {
+        self.runtime.block_on(self.prober.run(probe, cancelled))
     }
 }
 
-/// An answer that is no list must not pass for an empty one.
-pub(super) fn items(list: &Value) -> Result<&Vec<Value>, ApiError> {
-    list["items"].as_array().ok_or_else(|| ApiError::Unreachable("the API server's answer is no list".to_owned()))
-}
-
+/// The API server names it in a sentence only.
 fn budget_in_the_way(error: &RequestError) -> Option<String> {
     let RequestError::Failed(error) = error else { return None };
     let kube::Error::Api(status) = &**error else { return None };
     let cause = status.details.as_ref()?.causes.iter().find(|cause| cause.reason == "DisruptionBudget")?;
-    let name = cause.message.strip_prefix("The disruption budget ").and_then(|rest| rest.split(' ').next());
-    Some(name.map_or_else(|| cause.message.clone(), |name| format!("PodDisruptionBudget {name} allows no disruption")))
-}
-
-impl From<RequestError> for ApiError {
-    fn from(error: RequestError) -> Self {
-        match error.code() {
-            Some(400 | 403 | 404 | 422) => Self::Refused(error.to_string()),
-            _ => Self::Unreachable(error.to_string()),
-        }
-    }
+    cause.message.strip_prefix("The disruption budget ")?.split(' ').next().map(str::to_owned)
 }

@@ -1,26 +1,13 @@
 //! The last that is known of the agent's two objects, from their watches and from the replies to its writes.
 
-use sandbar_api::SandboxNodeSpec;
-use sandbar_api::reasons::node as reason;
 use sandbar_service::watch::One;
-use serde::Deserialize;
-use serde_json::Value;
 
-use super::{NodeView, Orders, View, text};
-use crate::problem::Problem;
+use crate::model::{NodeView, SandboxNodeView, View};
 
 #[derive(Default)]
 pub(super) struct Cache {
     pub node: Slot<NodeView>,
-    pub orders: Slot<Addressed>,
-}
-
-/// Orders, and the Node that they are for. That much must be read even from a spec that is too new.
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(from = "Value")]
-pub(super) struct Addressed {
-    node_uid: String,
-    pub orders: Orders,
+    pub sandbox_node: Slot<SandboxNodeView>,
 }
 
 pub(super) struct Slot<T> {
@@ -34,17 +21,12 @@ pub(super) trait Versioned: Clone + PartialEq {
 
 impl Cache {
     pub fn is_connected(&self) -> bool {
-        self.node.connected && self.orders.connected
+        self.node.connected && self.sandbox_node.connected
     }
 
     pub fn view(&self) -> Option<View> {
-        let (node, addressed) = self.node.object.as_ref().zip(self.orders.object.as_ref())?;
-        let connected = self.is_connected();
-        (addressed.node_uid == node.uid).then(|| View {
-            node: node.clone(),
-            orders: addressed.orders.clone(),
-            connected,
-        })
+        let (node, sandbox_node) = self.node.object.clone().zip(self.sandbox_node.object.clone())?;
+        (sandbox_node.node_uid == node.uid).then(|| View { node, sandbox_node, connected: self.is_connected() })
     }
 }
 
@@ -89,35 +71,20 @@ impl Versioned for NodeView {
     }
 }
 
-impl Versioned for Addressed {
+impl Versioned for SandboxNodeView {
     fn resource_version(&mut self) -> &mut String {
-        &mut self.orders.resource_version
-    }
-}
-
-impl From<Value> for Addressed {
-    fn from(object: Value) -> Self {
-        let too_old = |error| {
-            Problem::new(reason::AGENT_TOO_OLD, format!("this agent cannot read its spec ({error}); upgrade the agent"))
-        };
-        let orders = Orders {
-            uid: text(&object["metadata"]["uid"]),
-            resource_version: text(&object["metadata"]["resourceVersion"]),
-            generation: object["metadata"]["generation"].as_i64().unwrap_or_default(),
-            spec: SandboxNodeSpec::deserialize(&object["spec"]).map_err(too_old),
-            status: Deserialize::deserialize(&object["status"]).unwrap_or_default(),
-        };
-        Self { node_uid: text(&object["spec"]["nodeUID"]), orders }
+        &mut self.resource_version
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use sandbar_api::Reason;
+    use serde_json::{Value, json};
 
     use super::*;
 
-    fn orders(version: &str, spec: &Value) -> One<Addressed> {
+    fn sandbox_node(version: &str, spec: &Value) -> One<SandboxNodeView> {
         One::Present(json!({"metadata": {"resourceVersion": version}, "spec": spec}).into())
     }
 
@@ -130,7 +97,7 @@ mod tests {
     #[test]
     fn a_spec_for_another_node_of_the_same_name_is_ignored() {
         let mut cache = cache();
-        cache.orders.hear(orders("1", &json!({"nodeUID": "replaced"})));
+        cache.sandbox_node.hear(sandbox_node("1", &json!({"nodeUID": "replaced"})));
         assert!(cache.view().is_none());
     }
 
@@ -138,19 +105,19 @@ mod tests {
     fn a_frozen_copy_with_an_unknown_field_is_refused() {
         let mut cache = cache();
         let next = json!({"state": "Enabled", "configVersion": "a", "novel": 1});
-        cache.orders.hear(orders("1", &json!({"nodeUID": "ours", "next": next})));
-        assert!(cache.view().unwrap().orders.spec.unwrap_err().is(reason::AGENT_TOO_OLD));
+        cache.sandbox_node.hear(sandbox_node("1", &json!({"nodeUID": "ours", "next": next})));
+        assert!(cache.view().unwrap().sandbox_node.spec.unwrap_err().reason == Reason::AgentTooOld);
     }
 
     #[test]
     fn an_older_version_counts_only_after_a_new_list() {
         let mut cache = cache();
-        let pool = |cache: &Cache| cache.view().unwrap().orders.spec.unwrap().pool.unwrap();
-        cache.orders.hear(orders("10", &json!({"nodeUID": "ours", "pool": "new"})));
-        assert!(!cache.orders.hear(orders("9", &json!({"nodeUID": "ours", "pool": "old"}))));
-        cache.orders.hear(One::Lost(String::new()));
+        let pool = |cache: &Cache| cache.view().unwrap().sandbox_node.spec.unwrap().pool.unwrap();
+        cache.sandbox_node.hear(sandbox_node("10", &json!({"nodeUID": "ours", "pool": "new"})));
+        assert!(!cache.sandbox_node.hear(sandbox_node("9", &json!({"nodeUID": "ours", "pool": "old"}))));
+        cache.sandbox_node.hear(One::Lost(String::new()));
         assert!(pool(&cache) == "new" && !cache.view().unwrap().connected);
-        cache.orders.hear(orders("2", &json!({"nodeUID": "ours", "pool": "restored"})));
+        cache.sandbox_node.hear(sandbox_node("2", &json!({"nodeUID": "ours", "pool": "restored"})));
         assert_eq!(pool(&cache), "restored");
     }
 }

@@ -1,268 +1,261 @@
 //! Carries a granted change forward. Each function gives `None` once its part is done.
 
-use std::rc::Rc;
+use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
-use sandbar_api::reasons::node as reason;
-use sandbar_api::{Disruption, DisruptionPolicy};
+use sandbar_api::{Disruption, Reason, RebootPolicy};
 
-use super::{Action, Decision, Purpose, Situation, Stage, Step, later, prepare};
-use crate::observe::Survey;
-use crate::problem::Problem;
-use crate::record::{Change, Progress};
+use super::context::Context;
+use super::decision::{Decision, Stage};
+use super::{evict, prepare, proof};
+use crate::model::{
+    Action, Change, ChangeEvent, Difference, Drain, Error, Event, Evictions, HostDiff, Progress, Purpose, Release,
+    Step, later,
+};
 
 /// How long a node may go on running after it was told to reboot.
 pub(super) const REBOOT_TIMEOUT: Duration = Duration::from_mins(10);
+const EVICTING: &str = "evicting pods";
 
 struct Forward<'a> {
-    situation: &'a Situation<'a>,
+    context: &'a Context<'a>,
     change: &'a Change,
     progress: &'a Progress,
-    survey: &'a Rc<Survey>,
+    diff: &'a Arc<HostDiff>,
 }
 
-pub(super) fn decide(situation: &Situation, change: &Change) -> Decision {
-    let Some(survey) = &situation.seen.change else { return Decision::default() };
-    let forward = Forward { situation, change, progress: &change.progress, survey };
+pub(super) fn decide(context: &Context, change: &Change) -> Decision {
+    let Some(diff) = &context.observed.change else { return Decision::default() };
+    let forward = Forward { context, change, progress: &change.progress, diff };
     let parts = [
         Forward::await_reboot,
         Forward::await_runtime,
         Forward::retarget,
         Forward::check,
-        Forward::get_leave,
-        Forward::vacate,
+        Forward::await_grant,
+        Forward::evict_sandboxes,
         Forward::change_os,
         Forward::change_files,
         Forward::restart,
     ];
     let decision = parts.into_iter().find_map(|part| part(&forward)).unwrap_or_else(|| forward.finish());
     // A new grant that cannot take over yet must say why.
-    let granted = situation.fresh_grant().and(situation.seen.desired.as_ref());
-    decision.or(granted.map(|desired| prepare::decide(situation, desired).decision).unwrap_or_default())
+    let granted = context.fresh_grant().and(context.observed.desired.as_ref());
+    decision.or(granted.map(|desired| prepare::decide(context, desired).decision).unwrap_or_default())
 }
 
 impl Forward<'_> {
     fn await_reboot(&self) -> Option<Decision> {
-        let Progress { reboot, released_on, .. } = self.progress;
-        if *reboot.as_ref().map(|it| &it.from_boot_id).or(released_on.as_ref())? != self.situation.seen.facts.boot_id {
-            let lost = !self.survey.os.live && self.survey.os.busy.is_none();
+        let request = self.progress.reboot.request();
+        let boot_id =
+            request.map(|it| &it.from_boot_id).or(self.progress.release.as_ref().and_then(|it| it.boot_id.as_ref()))?;
+        if *boot_id != self.context.observed.facts.boot_id {
+            let lost = !self.diff.os().live && self.diff.os().busy.is_none();
             let message = "the node rebooted, but not into the staged deployment";
-            return lost.then(|| self.fail(&Step::Reboot, Problem::new(reason::DEPLOYMENT_LOST, message)));
+            return lost.then(|| self.fail(&Step::Reboot, Error::new(Reason::DeploymentLost, message)));
         }
-        if later(reboot.as_ref()?.at, REBOOT_TIMEOUT) <= self.situation.now {
-            let message =
-                format!("the node still runs {} minutes after it was told to reboot", REBOOT_TIMEOUT.as_secs() / 60);
-            return Some(self.fail(&Step::Reboot, Problem::new(reason::REBOOT_FAILED, message)));
+        if later(request?.at, REBOOT_TIMEOUT) <= self.context.now {
+            let minutes = REBOOT_TIMEOUT.as_secs() / 60;
+            let message = format!("the node still runs {minutes} minutes after it was told to reboot");
+            return Some(self.fail(&Step::Reboot, Error::new(Reason::RebootFailed, message)));
         }
-        let asked = self.situation.memory.reboot_requested;
-        Some(if asked { rebooting(self.situation.wait(Duration::from_secs(10))) } else { self.reboot() })
+        Some(self.reboot())
     }
 
     fn await_runtime(&self) -> Option<Decision> {
-        let Situation { seen, memory, now, guard_timeout, .. } = self.situation;
-        let problem = seen.runtime.cri.as_ref().err()?;
-        if self.progress.guarded && memory.outage.is_overdue(*now, *guard_timeout, self.progress.released) {
-            let problem = Problem::new(reason::RUNTIME_RESTART_FAILED, &problem.message);
-            return Some(self.fail(&Step::RestartRuntime, problem));
+        let Context { observed, memory, now, guard_timeout, .. } = self.context;
+        let error = observed.runtime.cri.as_ref().err()?;
+        if self.progress.guarded && memory.outage.is_overdue(*now, *guard_timeout, self.progress.release.is_some()) {
+            return Some(self.fail(&Step::RestartRuntime, Error::new(Reason::RuntimeRestartFailed, &error.message)));
         }
-        let waiting = self.situation.wait(Duration::from_millis(500));
-        Some(waiting.during(Stage::Parked, &problem.reason, &problem.message))
+        Some(self.context.wait(Duration::from_millis(500)).held_by(Stage::Waiting, error))
     }
 
-    /// A new grant takes over the change, with its backups, so a rollback still leads to the last good state.
     fn retarget(&self) -> Option<Decision> {
-        let (grant, desired) = self.situation.fresh_grant().zip(self.situation.seen.desired.as_ref())?;
-        if !prepare::decide(self.situation, desired).staged {
-            return None;
-        }
-        let cause = format!("grant {} allows {:?}", grant.id, grant.allows);
-        Some(self.situation.note("Begin", desired, &cause, |record| {
-            let progress = Progress {
-                evicting_since: self.progress.cordoned.then_some(self.situation.now),
-                released: false,
-                released_on: None,
-                reboot: None,
-                restarted: false,
-                ..self.progress.clone()
-            };
-            let (target, grant) = (desired.target.clone(), grant.clone());
-            record.change = Some(Change { target, grant, progress, ..self.change.clone() });
-        }))
+        let (grant, desired) = self.context.fresh_grant().zip(self.context.observed.desired.as_ref())?;
+        prepare::decide(self.context, desired).staged.then(|| prepare::begin(self.context, desired, grant))
     }
 
     fn check(&self) -> Option<Decision> {
-        match (&self.survey.blocker, &self.survey.unstaged) {
-            (Some(problem), _) if problem.is_passing() => Some(self.situation.wait(Duration::from_secs(2)).during(
-                Stage::Parked,
-                &problem.reason,
-                &problem.message,
-            )),
-            (Some(problem), _) => Some(self.fail(&Step::WriteFiles, problem.clone())),
-            (None, Some((_, flaw))) => Some(self.apply(Step::Stage, flaw)),
-            (None, None) => None,
-        }
+        Some(match &self.diff.blocker {
+            Some(error) if error.is_transient() => {
+                self.context.wait(Duration::from_secs(2)).held_by(Stage::Waiting, error)
+            }
+            Some(error) => self.fail(&Step::WriteFiles(None), error.clone()),
+            None => self.resolve(self.diff.unstaged()?),
+        })
     }
 
     /// Asks for another grant, or waits for others, before anything that is not allowed now.
-    fn get_leave(&self) -> Option<Decision> {
-        let cost = self.situation.cost(self.survey);
-        let holds_slot = self.situation.grant().is_some_and(|it| self.change.is_under(it)) && !self.progress.released;
-        let asks = cost > if holds_slot { self.change.grant.allows } else { Disruption::None };
-        let decision = prepare::waiting(self.situation, self.survey, cost)
-            .or_else(|| asks.then(|| prepare::prepared(self.survey, cost, false)))?;
-        let (reason, message) = decision.request.as_ref().map(|it| (it.reason.to_string(), it.message.clone()))?;
+    fn await_grant(&self) -> Option<Decision> {
+        let cost = prepare::cost(self.context, self.diff);
+        let is_granted = self.context.grant().is_some_and(|it| self.context.state.change_under(it).is_some());
+        let asks = cost
+            > if is_granted && self.progress.release.is_none() { self.change.grant.allows } else { Disruption::None };
+        let decision = prepare::waiting(self.context, self.diff, cost)
+            .or_else(|| asks.then(|| prepare::prepared(self.diff, cost, false)))?;
+        let (reason, message) = decision.request.as_ref().map(|it| (it.reason.clone(), it.message.clone()))?;
         // An agent that has just started has no spec yet, which does not mean that its grant is gone.
-        let informed = self.situation.spec.is_some();
-        if informed && self.progress.evicting_since.is_some() && (asks || self.progress.reboot.is_none()) {
-            return Some(self.note("Uncordon", &message, |progress| {
-                (progress.cordoned, progress.drained, progress.evicting_since) = (false, false, None);
-            }));
+        let is_informed = self.context.spec().is_some() && !matches!(self.context.observed.pods, Some(Err(_)));
+        if is_informed && self.progress.drain.since().is_some() && (asks || self.progress.reboot.request().is_none()) {
+            return Some(self.commit(ChangeEvent::Drain(Drain::NotBegun), message));
         }
-        Some(decision.during(Stage::Parked, &reason, message))
+        Some(decision.during(Stage::Waiting, reason, message))
     }
 
-    fn vacate(&self) -> Option<Decision> {
-        let pods = Some(self.situation.pods_to_vacate(self.survey)).filter(|pods| !pods.is_empty())?;
+    fn evict_sandboxes(&self) -> Option<Decision> {
+        let (evictions, now) = (evict::of_dropped_handlers(self.context, self.diff)?, self.context.now);
         let cause = "pods run on a handler that is to go";
-        Some(match self.progress.evicting_since {
-            None => self.note("BeginEvictions", cause, |progress| progress.evicting_since = Some(self.situation.now)),
-            Some(_) => self.evict(Step::EvictSandboxes(pods), cause),
+        Some(match self.progress.drain {
+            Drain::NotBegun => self.commit(ChangeEvent::Drain(Drain::Evicting(now)), cause),
+            Drain::Skipped(None) => self.commit(ChangeEvent::Drain(Drain::Skipped(Some(now))), cause),
+            _ => self.evict(Step::EvictSandboxes(evictions), cause),
         })
     }
 
     fn change_os(&self) -> Option<Decision> {
-        let Survey { os, plan, target, .. } = &**self.survey;
-        if (!os.is_settled() || self.situation.needs_restart(self.survey))
-            && !(self.progress.guarded && self.situation.seen.guard_present)
+        let os = self.diff.os();
+        if (!os.is_settled() || prepare::needs_restart(self.context, self.diff))
+            && !(self.progress.guarded && self.context.observed.guard_present)
         {
             return Some(self.apply(Step::ArmGuard, "the container runtime may not survive what follows"));
         }
         // What only takes files away waits until the container runtime has forgotten them.
         if !os.arranged && (!os.usable || os.cost == Disruption::Reboot) {
-            return Some(self.apply(Step::ChangeOs, "the OS differs"));
+            return Some(self.resolve(&Difference::Os(os.clone())));
         }
         if !os.awaits_reboot() {
             return None;
         }
-        if !target.is_enabled() && !plan.edits.is_empty() && !self.change.runtime.restarts_itself() {
+        if !self.diff.is_enabled() && self.diff.config_edit().is_some() && !self.change.runtime.restarts_itself() {
             return Some(self.apply(Step::EditConfig, "the next boot lacks our handlers' files"));
         }
-        if self.situation.leaves_reboot_to_others() {
+        if self.context.disruption().reboot == RebootPolicy::Manual {
             return Some(self.release());
         }
         Some(self.drain("the node is to reboot").unwrap_or_else(|| self.reboot()))
     }
 
     fn release(&self) -> Decision {
-        let message = "the change is staged; drain and reboot the node";
-        let decision = if self.progress.released_on.is_none() {
-            self.note("Release", "reboots are manual", |it| {
-                (it.released, it.cordoned, it.drained, it.evicting_since) = (true, false, false, None);
-                it.released_on = Some(self.situation.seen.facts.boot_id.clone());
-            })
-        } else if self.situation.seen.reboot_requested.is_none() {
+        let release = Release { boot_id: Some(self.context.observed.facts.boot_id.clone()) };
+        let decision = if self.progress.release.as_ref().is_none_or(|it| it.boot_id.is_none()) {
+            self.commit(ChangeEvent::Released(release), "reboots are manual")
+        } else if self.context.observed.reboot_requested.is_none() {
             self.attempt(Step::RequestReboot, "reboots are manual")
         } else {
             Decision::default()
         };
-        decision.during(Stage::Parked, reason::WAITING_FOR_REBOOT, message)
+        decision.during(Stage::Waiting, Reason::WaitingForReboot, "the change is staged; drain and reboot the node")
     }
 
     fn change_files(&self) -> Option<Decision> {
-        let survey = self.survey;
-        if self.situation.needs_restart(survey)
-            && self.situation.seen.restart_harms_pods != Ok(false)
+        if prepare::needs_restart(self.context, self.diff)
+            && self.context.observed.restart_harms_pods != Ok(false)
             && let Some(decision) = self.drain("a restart of the container runtime would end pods")
         {
             return Some(decision);
         }
-        let (step, cause) = if !survey.modules_in_place {
-            (Step::LoadModules, "the list of kernel modules differs".to_owned())
-        } else if let Some((_, path)) = &survey.unwritten {
-            (Step::WriteFiles, format!("{} differs", path.display()))
-        } else if !survey.linked && survey.target.is_enabled() {
-            (Step::Link, "another version is current".to_owned())
-        } else {
-            (Step::EditConfig, format!("{} differs", survey.plan.edits.first()?.path.display()))
+        let is_due = |difference: &Difference| match difference {
+            Difference::Os(_) | Difference::NotServed(_) => false,
+            Difference::Link(_) => self.diff.is_enabled(),
+            _ => true,
         };
-        Some(self.apply(step, &cause))
+        self.diff.find(is_due).map(|difference| self.resolve(difference))
     }
 
     fn restart(&self) -> Option<Decision> {
         let unit = &self.change.runtime.unit;
-        let cause = match self.survey.unserved.first() {
-            _ if self.situation.runtime_is_stale() => "its config has changed".to_owned(),
-            Some(handler) if self.progress.restarted => {
-                let message = format!("{unit} restarted, but does not serve {handler}");
-                return Some(self.fail(&Step::RestartRuntime, Problem::new(reason::HANDLER_NOT_SERVED, message)));
+        let cause = match self.diff.unserved() {
+            _ if prepare::runtime_is_outdated(self.context) => "its config has changed".to_owned(),
+            Some(unserved) if self.progress.restart.is_done() => {
+                let error = Error::new(Reason::HandlerNotServed, format!("{unit} restarted, but {unserved}"));
+                return Some(self.fail(&Step::RestartRuntime, error));
             }
-            handler => format!("it does not serve {}", handler?),
+            unserved => unserved?.to_string(),
         };
-        let restart = self.attempt(Step::RestartRuntime, &cause);
-        Some(restart.during(Stage::Restarting, reason::RESTARTING_RUNTIME, format!("restarting {unit}")))
+        let restart = self.attempt(Step::RestartRuntime, cause);
+        Some(restart.during(Stage::Restarting, Reason::RestartingRuntime, format!("restarting {unit}")))
     }
 
     fn finish(&self) -> Decision {
-        let (step, cause) = if !self.survey.os.arranged {
-            (Step::ChangeOs, "the OS holds what is no longer wanted")
-        } else if !self.survey.linked {
-            (Step::Link, "no handler is left")
-        } else {
-            (Step::Verify, "the host matches")
+        let message = if self.diff.is_enabled() { "trying each handler" } else { "checking that nothing is left" };
+        let decision = match self.diff.differences.first() {
+            Some(left) => self.attempt(left.step(), left),
+            None => match proof::prove(self.context, self.diff, Purpose::Change, message) {
+                Ok(handlers) => self
+                    .commit(ChangeEvent::Verified(handlers, self.context.observed.fingerprint()), "the host matches"),
+                Err(pending) => return *pending,
+            },
         };
-        let message =
-            if self.survey.target.is_enabled() { "trying each handler" } else { "checking that nothing is left" };
-        self.attempt(step, cause).during(Stage::Verifying, reason::VERIFYING, message)
+        decision.during(Stage::Verifying, Reason::Verifying, message)
     }
 
     fn drain(&self, cause: &str) -> Option<Decision> {
-        match self.progress {
-            Progress { drained: true, .. } => None,
-            Progress { cordoned: true, .. } => Some(self.evict(Step::Drain, cause)),
-            _ => Some(self.apply(Step::Cordon, cause)),
-        }
+        Some(match self.progress.drain {
+            Drain::Drained(_) | Drain::Skipped(_) => return None,
+            // Pods that were listed before the cordon may not be all.
+            Drain::Cordoned(_) if !self.context.node().unschedulable => {
+                self.context.wait(Duration::ZERO).during(Stage::Draining, Reason::Draining, EVICTING)
+            }
+            Drain::Cordoned(_) => self.evict(Step::Drain(evict::for_drain(self.context)), cause),
+            Drain::NotBegun | Drain::Evicting(_) => self.apply(Step::Cordon, cause),
+        })
     }
 
     fn evict(&self, step: Step, cause: &str) -> Decision {
-        let action = Action::new(step, self.survey, cause).to(Purpose::Change);
-        let held = self.situation.memory.setback(&action).map_or("evicting pods", |it| &it.problem.message);
-        let policy = self.situation.spec.map_or_else(DisruptionPolicy::default, |spec| spec.disruption.clone());
-        let deadline = later(self.progress.evicting_since.unwrap_or(self.situation.now), policy.drain_timeout.into());
+        let is_done = matches!(&step, Step::Drain(evictions) if *evictions == Evictions::default());
+        let (action, timeout) = (self.action(step, cause), self.context.disruption().drain_timeout);
+        let held = self.context.last_error(&action);
+        let deadline = later(self.progress.drain.since().unwrap_or(self.context.now), timeout.into());
         // A restarted agent tries once, so that it can name what holds the drain.
-        if deadline <= self.situation.now && self.situation.memory.setback(&action).is_some() {
-            let message = format!("evictions took more than {}; {held}", policy.drain_timeout);
-            return self.fail(&action.step, Problem::new(reason::DRAIN_TIMEOUT, message));
+        if let Some(held) = held.filter(|_| deadline <= self.context.now && !is_done) {
+            let message = format!("evictions took more than {timeout}; {}", held.message);
+            return self.fail(&action.step, Error::new(Reason::DrainTimeout, message));
         }
-        self.situation.attempt(action).during(Stage::Draining, reason::DRAINING, held)
+        let (message, budgets) = held.map_or((EVICTING, Vec::new()), |it| (&it.message, it.budgets.clone()));
+        Decision { budgets, ..self.context.attempt(action) }.during(Stage::Draining, Reason::Draining, message)
     }
 
     fn reboot(&self) -> Decision {
-        rebooting(self.attempt(Step::Reboot, "a deployment is staged"))
+        let decision = if self.context.memory.reboot_requested {
+            self.context.wait(Duration::from_secs(10))
+        } else {
+            self.attempt(Step::Reboot, "a deployment is staged")
+        };
+        decision.during(Stage::Rebooting, Reason::Rebooting, "rebooting into the new deployment")
+    }
+
+    fn resolve(&self, difference: &Difference) -> Decision {
+        self.apply(difference.step(), difference)
     }
 
     /// All of these read the same, so that they cost one status write between them.
-    fn apply(&self, step: Step, cause: &str) -> Decision {
-        let action = Action::new(step, self.survey, cause).to(Purpose::Change);
-        let (reason, message) = match self.situation.memory.setback(&action) {
-            Some(setback) => (setback.problem.reason.as_str(), setback.problem.message.as_str()),
-            None => (reason::APPLYING, "changing the host"),
-        };
-        self.situation.attempt(action).during(Stage::Applying, reason, message)
+    fn apply(&self, step: Step, cause: impl Display) -> Decision {
+        let action = self.action(step, cause);
+        match self.context.last_error(&action) {
+            Some(error) => self.context.attempt(action).held_by(Stage::Applying, error),
+            None => self.context.attempt(action).during(Stage::Applying, Reason::Applying, "changing the host"),
+        }
     }
 
-    fn attempt(&self, step: Step, cause: &str) -> Decision {
-        self.situation.attempt(Action::new(step, self.survey, cause).to(Purpose::Change))
+    fn action(&self, step: Step, cause: impl Display) -> Action {
+        Action::new(step, self.diff, cause).to(Purpose::Change)
     }
 
-    fn note(&self, name: &'static str, cause: &str, edit: impl FnOnce(&mut Progress)) -> Decision {
-        self.situation.note(name, self.survey, cause, |record| record.progress(edit))
+    fn attempt(&self, step: Step, cause: impl Display) -> Decision {
+        self.context.attempt(self.action(step, cause))
     }
 
-    fn fail(&self, step: &Step, problem: Problem) -> Decision {
-        self.attempt(Step::Fail(step.name(), problem), "the change cannot go on")
+    fn commit(&self, event: ChangeEvent, cause: impl Display) -> Decision {
+        self.context.commit(Event::Change(self.change.grant.clone(), event), self.diff, cause)
     }
-}
 
-fn rebooting(decision: Decision) -> Decision {
-    decision.during(Stage::Rebooting, reason::REBOOTING, "rebooting into the new deployment")
+    fn fail(&self, step: &Step, error: Error) -> Decision {
+        let action = self.action(Step::Fail(step.name(), error), "the change cannot go on");
+        match self.context.last_error(&action) {
+            Some(excuse) => self.context.attempt(action).held_by(Stage::Waiting, excuse),
+            None => self.context.attempt(action),
+        }
+    }
 }

@@ -1,74 +1,57 @@
 //! With no change under way: begin one, keep the last good state, and clear up.
 
-use std::rc::Rc;
 use std::time::Duration;
 
-use sandbar_api::reasons::node as reason;
-use sandbar_api::{Grant, conditions};
+use sandbar_api::{Reason, conditions};
 
-use super::{Action, Decision, Situation, Stage, Step, prepare, recent, repair};
-use crate::observe::Survey;
-use crate::record::{Change, Progress};
+use super::context::Context;
+use super::decision::{Decision, Stage};
+use super::{prepare, repair};
+use crate::model::{Action, Job, Step, later};
 
-pub(super) fn decide(situation: &Situation) -> Decision {
-    let Situation { seen, record, .. } = situation;
-    let tidying = tidy(situation);
-    let announced = conditions::is_true(&situation.reported.conditions, conditions::UPDATE_COMPLETE);
-    if situation.is_finishing() && (tidying.action.is_some() || !announced) {
-        let decision = tidying.or(situation.wait(Duration::ZERO));
-        return decision.during(Stage::Completing, reason::CLEANING_UP, "removing what is no longer used");
+const AUDIT_INTERVAL: Duration = Duration::from_hours(6);
+
+pub(super) fn decide(context: &Context) -> Decision {
+    let Context { observed, state, .. } = context;
+    let tidying = tidy(context);
+    let announced = conditions::is_true(&context.reported().conditions, conditions::UPDATE_COMPLETE);
+    if context.is_finishing() && (tidying.action.is_some() || !announced) {
+        let decision = tidying.or(context.wait(Duration::ZERO));
+        return decision.during(Stage::Completing, Reason::CleaningUp, "removing what is no longer used");
     }
 
-    let upkeep = record.current.as_ref().map(|installed| repair::decide(situation, installed)).unwrap_or_default();
-    let upkeep = upkeep.or(tidying);
-    let Some(desired) = &seen.desired else { return upkeep };
-    if let Some(grant) = situation.fresh_grant() {
-        let preparation = prepare::decide(situation, desired);
-        if preparation.fits(grant.allows) {
-            return Decision { broken: upkeep.broken, ..begin(situation, desired, grant) };
-        }
-        return Decision { request: None, ..upkeep }.or(preparation.decision);
+    let upkeep = state.last_good.as_ref().map(|installed| repair::decide(context, installed)).unwrap_or_default();
+    let upkeep = upkeep.or(tidying).or(audit(context));
+    let Some(desired) = &observed.desired else { return upkeep };
+    // With the state file lost, the grant that installed this is used up and another is needed.
+    let is_behind = desired.version() != observed.last_good.version() && context.failure().is_none();
+    if context.fresh_grant().is_none() && !is_behind {
+        return upkeep;
     }
-    // The state file was lost, so the grant that installed this is used up and another is needed.
-    if desired.version() != seen.good.version() && situation.failure().is_none() {
-        return Decision { request: None, ..upkeep }.or(prepare::decide(situation, desired).decision);
+    let preparation = prepare::decide(context, desired);
+    match context.fresh_grant().filter(|grant| preparation.fits(grant.allows)) {
+        Some(grant) => Decision { broken: upkeep.broken, ..prepare::begin(context, desired, grant) },
+        None => Decision { request: None, ..upkeep }.or(preparation.decision),
     }
-    upkeep
 }
 
-fn begin(situation: &Situation, desired: &Rc<Survey>, grant: &Grant) -> Decision {
-    let (seen, cause) = (situation.seen, format!("grant {} allows {:?}", grant.id, grant.allows));
-    let known = seen.runtime.runtime.clone().zip(seen.runtime.version.clone());
-    situation.note("Begin", desired, &cause, |record| {
-        let Some((runtime, runtime_version)) = known.filter(|_| !situation.has_nothing_to_remove(desired)) else {
-            return record.finish(grant.clone());
-        };
-        let repaired = record.current.as_mut().filter(|_| desired.version() == seen.good.version());
-        if let Some(installed) = repaired.filter(|_| !desired.is_applied()) {
-            installed.repairs = [recent(&installed.repairs, situation.now), vec![situation.now]].concat();
-        }
-        record.install_dir = Some(seen.install_dir.clone());
-        record.change = Some(Change {
-            target: desired.target.clone(),
-            grant: grant.clone(),
-            runtime,
-            runtime_version,
-            progress: Progress::default(),
-            failure: None,
-        });
-    })
-}
-
-fn tidy(situation: &Situation) -> Decision {
-    let seen = situation.seen;
-    if seen.guard_present {
-        situation.attempt(Action::new(Step::DisarmGuard, &seen.good, "no change is under way"))
-    } else if !seen.litter.is_empty() {
-        situation.attempt(Action::new(Step::Tidy, &seen.good, seen.litter.to_string()))
-    } else if seen.litter.lingers && !seen.good.target.is_enabled() {
+fn tidy(context: &Context) -> Decision {
+    let observed = context.observed;
+    if observed.guard_present {
+        context.attempt(Action::new(Step::DisarmGuard, &observed.last_good, "no change is under way"))
+    } else if !observed.garbage.is_empty() {
+        context.attempt(Action::new(Step::Tidy, &observed.last_good, &observed.garbage))
+    } else if observed.garbage.lingers && !observed.last_good.is_enabled() {
         // No event tells when the last shim has gone.
-        situation.wait(Duration::from_secs(2))
+        context.wait(Duration::from_secs(2))
     } else {
         Decision::default()
     }
+}
+
+fn audit(context: &Context) -> Decision {
+    let Context { observed, memory, now, .. } = context;
+    let is_due = |dir: &&_| memory.audits.get(*dir).is_none_or(|(at, _)| later(*at, AUDIT_INTERVAL) <= *now);
+    let audit = |dir| Action::new(Step::Run(Job::Audit(dir)), &observed.last_good, "a pass compares only some files");
+    observed.unaudited.iter().find(is_due).map(|dir| context.attempt(audit(dir.clone()))).unwrap_or_default()
 }

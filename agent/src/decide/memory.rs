@@ -1,45 +1,55 @@
 //! What the agent remembers between passes. Losing it costs an early retry and no more.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sandbar_api::reasons::node as reason;
 use sandbar_api::{Grant, SandboxNodeSpec};
-use sandbar_service::Backoff;
 
-use super::{Action, Step, later};
-use crate::problem::Problem;
+use super::node::NodeEdit;
+use super::proof::Proof;
+use crate::model::{Action, Error, Event, Job, Key, Repairs, Step, later};
 
-/// How many repairs there may be within [`REPAIR_WINDOW`].
-pub const REPAIR_LIMIT: usize = 3;
-const REPAIR_WINDOW: Duration = Duration::from_hours(1);
-const SETBACK_LIMIT: usize = 64;
+const MOST_RETRIES: usize = 64;
 
 #[derive(Default)]
 pub struct Memory {
-    /// A new retry or grant starts everything over.
-    attempt: (Option<String>, Option<Grant>),
-    setbacks: BTreeMap<String, Setback>,
-    /// How often each action has succeeded since the agent last rested.
-    successes: BTreeMap<String, u32>,
+    /// The jobs that have not ended yet.
+    pub running: Vec<Action>,
     pub outage: Outage,
-    pub reboot_requested: bool,
-    /// When something of ours was put back on the Node.
-    pub node_repairs: Vec<Timestamp>,
-    pub node_fight: Option<Problem>,
+    /// When each large payload was last compared in full, and what was wrong with it.
+    pub audits: BTreeMap<PathBuf, (Timestamp, Option<String>)>,
+    /// Why the API server refused the last edit of the Node.
+    pub node_refusal: Option<String>,
+    pub(super) reboot_requested: bool,
+
+    /// A new retry or grant starts all that follows over.
+    attempt: (Option<String>, Option<Grant>),
+    pub(super) retries: BTreeMap<Key, Retry>,
+    /// How often each action has succeeded since the agent last rested.
+    pub(super) successes: BTreeMap<Key, u32>,
+    /// By version and handler.
+    pub(super) proofs: BTreeMap<(String, String), Proof>,
+    /// The versions whose probes the API server would admit.
+    pub(super) admitted: BTreeSet<String>,
+    /// Since when failures have been put down to a shutdown.
+    pub(super) excused_since: Option<Timestamp>,
+    /// Of what someone else removed from the Node.
+    pub(super) node_repairs: Repairs,
+    pub(super) node_fight: bool,
 }
 
-pub struct Setback {
-    pub problem: Problem,
-    pub until: Timestamp,
-    backoff: Backoff,
+pub(super) struct Retry {
+    pub error: Error,
+    pub at: Timestamp,
+    pause: Duration,
 }
 
 /// How long the container runtime has not answered.
 #[derive(Clone, Copy, Default)]
 pub struct Outage {
-    pub since: Option<Timestamp>,
+    pub(super) since: Option<Timestamp>,
     /// Leaves out a unit that is stopped, as at boot or during maintenance.
     started_since: Option<Timestamp>,
 }
@@ -50,8 +60,12 @@ impl Outage {
         self.started_since = self.started_since.or(Some(now)).filter(|_| !unit_is_stopped);
     }
 
+    pub fn end(&mut self) {
+        *self = Self::default();
+    }
+
     /// A stopped unit gets ten times as long, or for ever while the node waits for someone's reboot.
-    pub fn is_overdue(&self, now: Timestamp, timeout: Duration, awaits_others: bool) -> bool {
+    pub(super) fn is_overdue(&self, now: Timestamp, timeout: Duration, awaits_others: bool) -> bool {
         self.started_since.is_some_and(|since| later(since, timeout) <= now)
             || (!awaits_others && self.since.is_some_and(|since| later(since, timeout * 10) <= now))
     }
@@ -61,69 +75,64 @@ impl Memory {
     pub fn follow(&mut self, spec: &SandboxNodeSpec) {
         let attempt = (spec.retry.clone(), spec.desired.as_ref().map(|desired| desired.grant.clone()));
         if attempt != self.attempt {
-            *self = Self { attempt, outage: self.outage, reboot_requested: self.reboot_requested, ..Self::default() };
+            let Self { running, outage, audits, reboot_requested, .. } = std::mem::take(self);
+            *self = Self { running, outage, audits, reboot_requested, attempt, ..Self::default() };
         }
-    }
-
-    pub fn setback(&self, action: &Action) -> Option<&Setback> {
-        self.setbacks.get(&action.key())
-    }
-
-    pub fn has_failed_to_stage(&self) -> bool {
-        self.setbacks.keys().any(|key| is_of_staging(key))
     }
 
     /// Whether the action keeps succeeding and yet keeps being needed.
-    pub fn is_futile(&self, action: &Action) -> bool {
-        // Each round of tidying may empty one more directory.
-        let limit = if matches!(action.step, Step::Tidy | Step::Note(..)) { 16 } else { 3 };
+    pub fn is_flapping(&self, action: &Action) -> bool {
+        let limit = match action.step {
+            Step::Run(Job::Probe(_)) => return false,
+            // Each round of tidying may empty one more directory.
+            Step::Tidy | Step::Commit(_) => 16,
+            _ => 3,
+        };
         self.successes.get(&action.key()).is_some_and(|&count| count >= limit)
     }
 
-    pub fn succeeded(&mut self, action: &Action) {
-        self.setbacks.remove(&action.key());
-        *self.successes.entry(action.key()).or_default() += 1;
-    }
-
-    pub fn failed(&mut self, action: &Action, problem: Problem, now: Timestamp, urgent: bool) {
-        if self.setbacks.len() >= SETBACK_LIMIT {
-            self.setbacks.retain(|_, setback| setback.until > now);
+    /// Whether the log has told already what there is to tell of this outcome.
+    pub fn is_old_news(&self, action: &Action, error: Option<&Error>) -> bool {
+        match (error, &action.step) {
+            (Some(error), _) => self.retries.get(&action.key()).is_some_and(|it| it.error.message == error.message),
+            // Each try of a failing download is tidied away, which would push its error out of the log's tail.
+            (None, Step::Tidy) => self.retries.keys().any(|key| matches!(key, Key::Stage(_))),
+            (None, step) => matches!(step, Step::Run(Job::Audit(_)) | Step::Commit(Event::Proven(..))),
         }
-        let old = self.setbacks.remove(&action.key()).filter(|old| old.problem.is(&problem.reason));
-        let mut backoff = old.map_or_else(|| backoff_for(&problem, urgent), |old| old.backoff);
-        self.setbacks.insert(action.key(), Setback { until: later(now, backoff.pause()), problem, backoff });
-    }
-
-    /// For a change that has turned round or ended.
-    pub fn forget_steps(&mut self) {
-        self.setbacks.retain(|key, _| is_of_staging(key));
-        self.successes.clear();
-        self.reboot_requested = false;
     }
 
     pub fn rest(&mut self) {
         self.successes.clear();
     }
-}
 
-fn is_of_staging(key: &str) -> bool {
-    key.starts_with(Step::Stage.name())
-}
+    /// Says whether the edit was a repair.
+    pub fn node_edited(&mut self, edit: &NodeEdit, now: Timestamp) -> bool {
+        self.node_fight = edit.fight.is_some();
+        let is_repair = !self.node_fight && !edit.removed.is_empty();
+        if is_repair {
+            self.node_repairs = self.node_repairs.and(now);
+        }
+        is_repair
+    }
 
-fn backoff_for(problem: &Problem, urgent: bool) -> Backoff {
-    let (first, limit) = match problem.reason.as_str() {
-        reason::DRAINING => (1, 4),
-        // Each try ends a runtime that may only be slow to start.
-        reason::RUNTIME_RESTART_FAILED => (1, 1200),
-        _ if urgent => (1, 20),
-        // Each try is a whole download, and the same bytes will be just as wrong.
-        reason::DIGEST_MISMATCH | reason::ARCHIVE_INVALID | reason::ARCHIVE_TOO_LARGE => (60, 3600),
-        _ => (4, 600),
-    };
-    Backoff::new(Duration::from_secs(first), Duration::from_secs(limit))
-}
+    /// The pause doubles, and `chance` picks a time in its upper half, so that a fleet does not return at once.
+    pub(super) fn retry_later(&mut self, key: Key, error: Error, is_urgent: bool, (now, chance): (Timestamp, f64)) {
+        if self.retries.len() >= MOST_RETRIES {
+            self.retries.retain(|_, retry| retry.at > now);
+        }
+        let usual = if is_urgent { (1, 20) } else { (4, 600) };
+        let (first, limit) =
+            error.reason.backoff().unwrap_or((Duration::from_secs(usual.0), Duration::from_secs(usual.1)));
+        let old = self.retries.get(&key).filter(|old| old.error.reason == error.reason);
+        let pause = old.map_or(first, |old| (old.pause * 2).min(limit));
+        self.retries.insert(key, Retry { error, at: later(now, pause.mul_f64(0.5 + chance / 2.0)), pause });
+    }
 
-/// The repairs that still count.
-pub fn recent(repairs: &[Timestamp], now: Timestamp) -> Vec<Timestamp> {
-    repairs.iter().copied().filter(|&at| later(at, REPAIR_WINDOW) > now).collect()
+    /// For a change that has turned round or ended.
+    pub(super) fn forget_steps(&mut self) {
+        self.retries.retain(|key, _| matches!(key, Key::Stage(_)));
+        self.successes.clear();
+        self.proofs.clear();
+        self.reboot_requested = false;
+    }
 }

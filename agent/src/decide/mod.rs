@@ -1,169 +1,89 @@
-//! What to do next. Nothing here reads or writes anything, and time is passed in.
+//! All policy: what to do next, what the scheduler may put on the node, and what to report.
+//!
+//! Nothing here reads or writes anything. Time and chance are passed in.
 
-mod action;
 mod change;
-mod exposure;
+mod conclude;
+mod context;
+mod decision;
+mod evict;
+mod guard;
 mod idle;
 mod memory;
+mod node;
 mod others;
 mod prepare;
+mod proof;
 mod repair;
 mod rollback;
+mod scheduling;
+mod status;
+#[cfg(test)]
+mod tests;
 
-use std::rc::Rc;
 use std::time::Duration;
 
-pub use action::{Action, Purpose, Step};
-pub use exposure::Exposure;
+pub use conclude::{Moment, conclude};
+pub use context::Context;
+use decision::Decision;
+pub use guard::{GuardStep, GuardWatch};
 use jiff::Timestamp;
-pub use memory::{Memory, Outage, REPAIR_LIMIT, recent};
-use sandbar_api::{Failure, Grant, NextStatus, SandboxNodeSpec, SandboxNodeStatus};
+pub use memory::Memory;
+pub use node::NodeEdit;
+use sandbar_api::SandboxNodeStatus;
+pub use status::{events, unreadable_status};
 
-use crate::cluster::NodeView;
-use crate::observe::{Seen, Survey};
-use crate::problem::Problem;
-use crate::record::Record;
+use crate::model::{Action, Job};
 
-/// All that a decision may depend on.
-pub struct Situation<'a> {
-    pub now: Timestamp,
-    pub record: &'a Record,
-    pub seen: &'a Seen,
-    pub memory: &'a Memory,
-    /// The last spec that was seen for this Node, if it could be read.
-    pub spec: Option<&'a SandboxNodeSpec>,
-    pub node: &'a NodeView,
-    pub reported: &'a SandboxNodeStatus,
-    pub guard_timeout: Duration,
-}
+/// Soon enough to report a container runtime that hangs within half a minute.
+const POLL: Duration = Duration::from_secs(8);
 
-#[derive(Default)]
-pub struct Decision {
+pub struct Plan {
     pub action: Option<Action>,
-    /// When to look again, if nothing else calls for it sooner.
-    pub wake: Option<Timestamp>,
-    pub activity: Option<Activity>,
-    pub request: Option<NextStatus>,
-    /// What keeps the node from being what it should be.
-    pub trouble: Option<Problem>,
-    /// Why the installed handlers do not work.
-    pub broken: Option<Problem>,
+    /// The jobs that should be running. Any other is cancelled.
+    pub jobs: Vec<Action>,
+    pub node: NodeEdit,
+    pub status: SandboxNodeStatus,
+    pub requeue: Requeue,
 }
 
-/// What the node is busy with, or waits for.
-pub struct Activity {
-    pub stage: Stage,
-    pub reason: String,
-    pub message: String,
-}
-
+/// When to look again, if no watch calls for it sooner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    /// A change waits for something that is not ours to hurry.
-    Parked,
-    Applying,
-    Draining,
-    Rebooting,
-    Restarting,
-    Verifying,
-    Completing,
-    RollingBack,
-    Repairing,
+pub struct Requeue {
+    pub at: Option<Timestamp>,
+    /// How often to ask the container runtime alone, since no event tells when it hangs or a sandbox ends.
+    pub poll: Duration,
 }
 
-pub fn decide(situation: &Situation) -> (Decision, Exposure) {
-    let own = match &situation.record.change {
-        Some(change) if change.failure.is_some() => rollback::decide(situation, change),
-        Some(change) => change::decide(situation, change),
-        None => idle::decide(situation),
+impl Requeue {
+    pub const fn at(at: Option<Timestamp>) -> Self {
+        Self { at, poll: POLL }
+    }
+}
+
+pub fn decide(context: &Context) -> Plan {
+    let Context { state, observed, .. } = context;
+    let mut own = match &state.change {
+        Some(change) if change.failure.is_some() => rollback::decide(context, change),
+        Some(change) => change::decide(context, change),
+        None => idle::decide(context),
     };
-    let next = situation.seen.next.as_ref().map(|next| prepare::decide(situation, next));
+    let repair = own.request.clone().filter(|it| it.config_version == observed.last_good.version());
+    let next = observed.next.as_ref().map(|next| prepare::decide(context, next));
     let next_is_staged = next.as_ref().is_some_and(|next| next.staged);
-    let decision = match next {
-        Some(next) => Decision { request: None, ..own }.or(next.decision),
-        None => own,
+    own.request.take_if(|_| next.is_some());
+    let decision = own.or(next.map(|next| next.decision).unwrap_or_default());
+
+    let scheduling = scheduling::decide(context, &decision, next_is_staged);
+    let node = node::edit(context, &scheduling);
+    let status = SandboxNodeStatus { repair, ..status::of(context, &decision, &scheduling, &node) };
+    let Decision { action, mut jobs, requeue, poll, .. } = decision;
+    // An outage, or a moment in which a decision is about something else, is no reason to start over.
+    let goes_on = |running: &&Action| match running.job() {
+        Some(Job::Stage(payload)) => observed.diffs().any(|diff| diff.payloads().any(|it| it == payload)),
+        Some(Job::Probe(_)) => observed.cri().is_none() && !state.is_rolling_back(),
+        _ => true,
     };
-    let exposure = exposure::decide(situation, &decision, next_is_staged);
-    (decision, exposure)
-}
-
-impl Decision {
-    /// Fills what is not decided yet from `other`.
-    fn or(self, other: Self) -> Self {
-        Self {
-            action: self.action.or(other.action),
-            wake: self.wake.into_iter().chain(other.wake).min(),
-            activity: self.activity.or(other.activity),
-            request: self.request.or(other.request),
-            trouble: self.trouble.or(other.trouble),
-            broken: self.broken.or(other.broken),
-        }
-    }
-
-    fn during(self, stage: Stage, reason: &str, message: impl Into<String>) -> Self {
-        Self { activity: Some(Activity { stage, reason: reason.to_owned(), message: message.into() }), ..self }
-    }
-
-    pub fn stage(&self) -> Option<Stage> {
-        self.activity.as_ref().map(|activity| activity.stage)
-    }
-}
-
-impl Situation<'_> {
-    pub fn grant(&self) -> Option<&Grant> {
-        Some(&self.spec?.desired.as_ref()?.grant)
-    }
-
-    /// The spec's grant, if no change has begun under it.
-    pub fn fresh_grant(&self) -> Option<&Grant> {
-        let begun = |grant: &Grant| {
-            self.record.outcome_of(grant).is_some()
-                || self.record.change.as_ref().is_some_and(|change| change.is_under(grant))
-                || self.reported.finished.as_ref().is_some_and(|finished| finished.grant == grant.id)
-        };
-        self.grant().filter(|grant| !begun(grant))
-    }
-
-    /// How the spec's grant failed, once its rollback is over.
-    pub fn failure(&self) -> Option<&Failure> {
-        self.record.outcome_of(self.grant()?)?.failure.as_ref()
-    }
-
-    /// The spec's grant is carried out, but the status does not say so yet.
-    pub fn is_finishing(&self) -> bool {
-        self.grant().is_some_and(|grant| {
-            self.record.outcome_of(grant).is_some_and(|outcome| outcome.failure.is_none())
-                && self.reported.finished.as_ref().is_none_or(|finished| finished.grant != grant.id)
-        })
-    }
-
-    fn wait(&self, pause: Duration) -> Decision {
-        Decision { wake: Some(later(self.now, pause)), ..Decision::default() }
-    }
-
-    /// Takes the action, unless it has just failed. Its trouble stands until it succeeds, so that the status does
-    /// not flap with each try.
-    fn attempt(&self, action: Action) -> Decision {
-        let Some(setback) = self.memory.setback(&action) else {
-            return Decision { action: Some(action), ..Decision::default() };
-        };
-        let due = setback.until <= self.now;
-        Decision {
-            action: due.then_some(action),
-            wake: (!due).then_some(setback.until),
-            trouble: Some(setback.problem.clone()).filter(|problem| !problem.is_passing()),
-            ..Decision::default()
-        }
-    }
-
-    /// A step that changes the record alone.
-    fn note(&self, name: &'static str, about: &Rc<Survey>, cause: &str, edit: impl FnOnce(&mut Record)) -> Decision {
-        let mut record = self.record.clone();
-        edit(&mut record);
-        self.attempt(Action::new(Step::Note(name, Box::new(record)), about, cause))
-    }
-}
-
-pub fn later(time: Timestamp, pause: Duration) -> Timestamp {
-    time.saturating_add(pause).unwrap_or(Timestamp::MAX)
+    jobs.extend(context.memory.running.iter().filter(goes_on).cloned());
+    Plan { action, jobs, node, status, requeue: Requeue { at: requeue, poll: poll.unwrap_or(POLL).min(POLL) } }
 }

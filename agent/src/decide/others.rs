@@ -1,11 +1,10 @@
 //! Tells when another operator is working on the node.
 
-use sandbar_api::reasons::node as reason;
+use sandbar_api::Reason;
 
-use crate::cluster::NodeView;
-use crate::problem::Problem;
+use crate::model::{Error, NodeView};
 
-pub(super) fn at_work(node: &NodeView) -> Option<Problem> {
+pub(super) fn at_work(node: &NodeView) -> Option<Error> {
     let mco = |key: &str| node.annotations.get(&format!("machineconfiguration.openshift.io/{key}"));
     let differs = |have, want| mco(want).is_some_and(|wanted| !wanted.is_empty() && mco(have) != Some(wanted));
     let who = if mco("state").is_some_and(|state| state == "Working" || state == "Rebooting")
@@ -23,7 +22,7 @@ pub(super) fn at_work(node: &NodeView) -> Option<Problem> {
     } else {
         return None;
     };
-    Some(Problem::new(reason::NODE_BUSY, who))
+    Some(Error::new(Reason::NodeBusy, who))
 }
 
 #[cfg(test)]
@@ -54,7 +53,7 @@ mod tests {
             ("ToBeDeletedByClusterAutoscaler", true),
             ("DeletionCandidateOfClusterAutoscaler", false),
         ] {
-            let taints = vec![crate::cluster::Taint { key: key.into(), ..Default::default() }];
+            let taints = vec![crate::model::Taint { key: key.into(), ..Default::default() }];
             assert_eq!(at_work(&NodeView { taints, ..NodeView::default() }).is_some(), busy, "{key}");
         }
     }

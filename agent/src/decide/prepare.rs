@@ -1,15 +1,16 @@
 //! Gets ready for a target without changing what runs, and works out what applying it will cost.
 
-use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
-use sandbar_api::reasons::node as reason;
-use sandbar_api::{BLOCKED_BY_LIMIT, Disruption, NextState, NextStatus, RebootPolicy, RunningSandboxes, text};
+use sandbar_api::conditions::{self, PROGRESSING};
+use sandbar_api::reasons::Class;
+use sandbar_api::{BLOCKED_BY_LIMIT, Disruption, Grant, NextState, Reason, RebootPolicy, RunningSandboxes, text};
 
-use super::{Action, Decision, Situation, Step, others};
-use crate::observe::Survey;
-use crate::problem::Problem;
+use super::context::Context;
+use super::decision::Decision;
+use super::{evict, others, proof};
+use crate::model::{Action, Change, Difference, Error, Event, HostDiff, Progress};
 
 pub(super) struct Preparation {
     /// With the request for a grant, or with why there is none.
@@ -24,144 +25,151 @@ impl Preparation {
     }
 }
 
-pub(super) fn decide(situation: &Situation, survey: &Rc<Survey>) -> Preparation {
-    if situation.has_nothing_to_remove(survey) {
-        return Preparation { decision: prepared(survey, Disruption::None, true), staged: true };
+pub(super) fn decide(context: &Context, diff: &Arc<HostDiff>) -> Preparation {
+    if has_nothing_to_remove(context, diff) {
+        return Preparation { decision: prepared(diff, Disruption::None, true), staged: true };
     }
-    if let Some(decision) = staging(situation, survey) {
+    if let Some(decision) = staging(context, diff) {
         return Preparation { decision, staged: false };
     }
-    let cost = situation.cost(survey);
-    let decision = waiting(situation, survey, cost).unwrap_or_else(|| {
-        let applied = situation.record.change.is_none() && survey.is_applied() && cost == Disruption::None;
-        prepared(survey, cost, applied)
+    let cost = cost(context, diff);
+    let decision = waiting(context, diff, cost).unwrap_or_else(|| {
+        prepared(diff, cost, context.state.change.is_none() && diff.is_applied() && cost == Disruption::None)
     });
     Preparation { decision, staged: true }
 }
 
-/// `None` once the target is eligible and its files are at hand.
-fn staging(situation: &Situation, survey: &Rc<Survey>) -> Option<Decision> {
-    let seen = situation.seen;
-    let restart = seen.restart_harms_pods.as_ref().err().filter(|_| survey.needs_restart());
-    if let Some(problem) = seen.runtime.cri.as_ref().err().or(survey.blocker.as_ref()).or(restart) {
-        let pause = if problem.is_passing() { Duration::from_secs(2) } else { Duration::from_mins(1) };
-        return Some(obstacle(survey, problem).or(situation.wait(pause)));
-    }
-    let (payload, flaw) = survey.unstaged.as_ref()?;
-    let attempt = situation.attempt(Action::new(Step::Stage, survey, flaw));
-    let message = format!("downloading and unpacking extension {}", payload.extension);
-    let answer = match &attempt.trouble {
-        Some(problem) => obstacle(survey, problem),
-        None => request(survey, NextState::Preparing, reason::PREPARING, &message),
+/// Begins a change under `grant`, or hands the one under way over to it.
+pub(super) fn begin(context: &Context, desired: &Arc<HostDiff>, grant: &Grant) -> Decision {
+    let observed = context.observed;
+    let runtime = observed.runtime.runtime.clone().zip(observed.runtime.version.clone());
+    let event = match runtime.filter(|_| !has_nothing_to_remove(context, desired)) {
+        None => Event::Skipped(grant.clone()),
+        Some((runtime, runtime_version)) => Event::Began {
+            change: Box::new(Change {
+                target: desired.target.clone(),
+                grant: grant.clone(),
+                runtime,
+                runtime_version,
+                progress: Progress::default(),
+                failure: None,
+            }),
+            install_dir: observed.install_dir.clone(),
+            at: context.now,
+            is_repair: context.state.change.is_none()
+                && desired.version() == observed.last_good.version()
+                && !desired.is_applied(),
+        },
     };
-    Some(answer.or(attempt))
+    context.commit(event, desired, format_args!("grant {} allows {:?}", grant.id, grant.allows))
+}
+
+/// `None` once the target is eligible, its files are at hand and it could be probed.
+fn staging(context: &Context, diff: &Arc<HostDiff>) -> Option<Decision> {
+    let observed = context.observed;
+    let restart = observed.restart_harms_pods.as_ref().err().filter(|_| diff.needs_restart());
+    if let Some(error) = observed.runtime.cri.as_ref().err().or(diff.blocker.as_ref()).or(restart) {
+        let pause = if error.is_transient() { Duration::from_secs(2) } else { Duration::from_mins(1) };
+        return Some(obstacle(diff, error).or(context.wait(pause)));
+    }
+    let (attempt, error, message) = if let Some(unstaged @ Difference::Payload(payload, _)) = diff.unstaged() {
+        let attempt = context.attempt(Action::new(unstaged.step(), diff, unstaged));
+        let error = attempt.error.clone();
+        (attempt, error, format!("downloading and unpacking extension {}", payload.extension))
+    } else {
+        let (attempt, refusal) = proof::check_admission(context, diff)?;
+        (attempt, refusal, "asking whether a probe pod would be admitted".to_owned())
+    };
+    let preparing = || Decision::request(diff, NextState::Preparing, Disruption::None, Reason::Preparing, &message);
+    Some(error.map_or_else(preparing, |error| obstacle(diff, &error)).or(attempt))
 }
 
 /// `None` once nobody else is in the way.
-pub(super) fn waiting(situation: &Situation, survey: &Survey, cost: Disruption) -> Option<Decision> {
-    let pods = situation.pods_to_vacate(survey);
-    if !pods.is_empty() && !situation.evicts() {
-        let message = format!("waiting for these pods to end: {}", text::some_of(&pods, 5));
-        let mut decision = request(survey, NextState::Blocked, reason::SANDBOXES_RUNNING, &message);
-        if let Some(request) = &mut decision.request {
-            request.blocked_by = pods.into_iter().take(BLOCKED_BY_LIMIT).map(Into::into).collect();
-            request.disruption = cost;
-        }
-        // No event tells when a sandbox ends, and each look at an rpm-ostree host runs a program.
-        let pause = Duration::from_secs(if survey.os.cost == Disruption::Reboot { 5 } else { 1 });
-        return Some(decision.or(situation.wait(pause)));
+pub(super) fn waiting(context: &Context, diff: &HostDiff, cost: Disruption) -> Option<Decision> {
+    if let Some(Err(error)) = context.observed.pods.as_ref().filter(|_| !evict::dropped(context, diff).is_empty()) {
+        return Some(obstacle(diff, error).or(context.wait(Duration::from_secs(5))));
+    }
+    if let Some(decision) = await_sandboxes(context, diff, cost) {
+        return Some(decision);
     }
     // Once the node is ours to drain, stopping halfway would help nobody.
-    let cordoned = situation.record.change.as_ref().is_some_and(|change| change.progress.cordoned);
-    let disturbs = cost > Disruption::None || !survey.os.arranged;
-    let busy = survey.os.busy.clone().or_else(|| others::at_work(situation.node).filter(|_| disturbs && !cordoned))?;
-    Some(obstacle(survey, &busy).or(situation.wait(Duration::from_secs(5))))
+    let is_cordoned = context.state.change.as_ref().is_some_and(|change| change.progress.drain.is_cordoned());
+    let disturbs = cost > Disruption::None || !diff.os().arranged;
+    let busy =
+        diff.os().busy.clone().or_else(|| others::at_work(context.node()).filter(|_| disturbs && !is_cordoned))?;
+    Some(obstacle(diff, &busy).or(context.wait(Duration::from_secs(5))))
 }
 
-pub(super) fn prepared(survey: &Survey, cost: Disruption, already_applied: bool) -> Decision {
+fn await_sandboxes(context: &Context, diff: &HostDiff, cost: Disruption) -> Option<Decision> {
+    let pods = Vec::from_iter(evict::pods_on_dropped_handlers(context, diff));
+    if pods.is_empty() || context.disruption().running_sandboxes == RunningSandboxes::Evict {
+        return None;
+    }
+    let names = text::some_of(&pods.iter().map(ToString::to_string).collect::<Vec<_>>(), 5);
+    let message = format!("waiting for these pods to end: {names}");
+    let mut decision = Decision::request(diff, NextState::Blocked, cost, Reason::SandboxesRunning, &message);
+    decision.request.as_mut()?.blocked_by = pods.into_iter().take(BLOCKED_BY_LIMIT).collect();
+    // The longer it has lasted, the less a second matters.
+    let since = conditions::find(&context.reported().conditions, PROGRESSING).map(|it| it.last_transition_time.0);
+    let waited = since.map(|since| context.now.duration_since(since).unsigned_abs()).unwrap_or_default();
+    let pause = (waited / 16).clamp(Duration::from_millis(500), Duration::from_secs(15));
+    let has_sandboxes = !context.observed.sandboxes_on(&evict::dropped(context, diff)).is_empty();
+    Some(if has_sandboxes { Decision { poll: Some(pause), ..decision } } else { decision.or(context.wait(pause)) })
+}
+
+pub(super) fn prepared(diff: &HostDiff, cost: Disruption, already_applied: bool) -> Decision {
     let (reason, message) = match cost {
-        _ if already_applied => (reason::ALREADY_APPLIED, "the host matches already"),
-        Disruption::None => (reason::WAITING_FOR_GRANT, "prepared; applying it disturbs no pod"),
-        Disruption::RuntimeRestart => (reason::WAITING_FOR_GRANT, "prepared; it needs a container runtime restart"),
-        Disruption::Drain => (reason::WAITING_FOR_GRANT, "prepared; it needs pods to be evicted"),
-        Disruption::Reboot => (reason::WAITING_FOR_GRANT, "prepared; it needs a drain and a reboot"),
+        _ if already_applied => (Reason::AlreadyApplied, "the host matches already"),
+        Disruption::None => (Reason::WaitingForGrant, "prepared; applying it disturbs no pod"),
+        Disruption::RuntimeRestart => (Reason::WaitingForGrant, "prepared; it needs a container runtime restart"),
+        Disruption::Drain => (Reason::WaitingForGrant, "prepared; it needs pods to be evicted"),
+        Disruption::Reboot => (Reason::WaitingForGrant, "prepared; it needs a drain and a reboot"),
     };
-    let decision = request(survey, NextState::Prepared, reason, message);
-    Decision { request: decision.request.map(|it| NextStatus { disruption: cost, already_applied, ..it }), ..decision }
+    Decision::request(diff, NextState::Prepared, cost, reason, message)
 }
 
-fn obstacle(survey: &Survey, problem: &Problem) -> Decision {
-    let state = match problem {
-        _ if problem.is_passing() => NextState::Blocked,
-        _ if problem.is_ineligible() => NextState::Ineligible,
-        _ => NextState::Failed,
+fn obstacle(diff: &HostDiff, error: &Error) -> Decision {
+    let state = match error.reason.class() {
+        Class::Transient => NextState::Blocked,
+        Class::Ineligible => NextState::Ineligible,
+        Class::Failed => NextState::Failed,
     };
-    let trouble = (state == NextState::Failed).then(|| problem.clone());
-    Decision { trouble, ..request(survey, state, &problem.reason, &problem.message) }
+    let request = Decision::request(diff, state, Disruption::None, error.reason.clone(), &error.message);
+    Decision { error: (state == NextState::Failed).then(|| error.clone()), ..request }
 }
 
-fn request(survey: &Survey, state: NextState, reason: &str, message: &str) -> Decision {
-    let request = NextStatus {
-        config_version: survey.version().to_owned(),
-        state,
-        disruption: Disruption::None,
-        already_applied: false,
-        reason: reason.into(),
-        message: text::message(message),
-        blocked_by: Vec::new(),
-    };
-    Decision { request: Some(request), ..Decision::default() }
+/// Disabling such a host needs nothing of it, not even a container runtime that is known.
+fn has_nothing_to_remove(context: &Context, diff: &HostDiff) -> bool {
+    !diff.is_enabled()
+        && context.state.last_good.is_none()
+        && context.state.change.is_none()
+        && diff.differences.iter().all(|it| matches!(it, Difference::RuntimeConfig(_)))
+        && diff.registered.is_empty()
 }
 
-impl Situation<'_> {
-    /// Disabling such a host needs nothing of it, not even a container runtime that is known.
-    pub(super) fn has_nothing_to_remove(&self, survey: &Survey) -> bool {
-        !survey.target.is_enabled()
-            && self.record.current.is_none()
-            && self.record.change.is_none()
-            && survey.linked
-            && survey.modules_in_place
-            && survey.os.is_settled()
-            && survey.plan.registered.is_empty()
+/// The costliest thing that is left to do.
+pub(super) fn cost(context: &Context, diff: &HostDiff) -> Disruption {
+    let policy = context.disruption();
+    let evicts = policy.running_sandboxes == RunningSandboxes::Evict
+        && !evict::pods_on_dropped_handlers(context, diff).is_empty();
+    let least = if evicts { Disruption::Drain } else { Disruption::None };
+    if diff.os().cost == Disruption::Reboot && policy.reboot == RebootPolicy::Manual {
+        return least;
     }
+    let restart = match &context.observed.restart_harms_pods {
+        _ if !needs_restart(context, diff) => Disruption::None,
+        Ok(false) => Disruption::RuntimeRestart,
+        Ok(true) | Err(_) => Disruption::Drain,
+    };
+    diff.differences.iter().map(Difference::cost).fold(least.max(restart), Disruption::max)
+}
 
-    /// The costliest thing that is left to do.
-    pub(super) fn cost(&self, survey: &Survey) -> Disruption {
-        let evictions = self.evicts() && !self.pods_to_vacate(survey).is_empty();
-        let least = if evictions { Disruption::Drain } else { Disruption::None };
-        if survey.os.cost == Disruption::Reboot && self.leaves_reboot_to_others() {
-            return least;
-        }
-        let restart = match &self.seen.restart_harms_pods {
-            _ if !self.needs_restart(survey) => Disruption::None,
-            Ok(false) => Disruption::RuntimeRestart,
-            Ok(true) | Err(_) => Disruption::Drain,
-        };
-        least.max(restart).max(survey.os.cost)
-    }
+pub(super) fn needs_restart(context: &Context, diff: &HostDiff) -> bool {
+    diff.needs_restart() || runtime_is_outdated(context)
+}
 
-    pub(super) fn needs_restart(&self, survey: &Survey) -> bool {
-        survey.needs_restart() || self.runtime_is_stale()
-    }
-
-    /// The container runtime has been running since before our last edit.
-    pub(super) fn runtime_is_stale(&self) -> bool {
-        let stale = self.record.change.as_ref().and_then(|change| change.progress.stale_runtime.as_ref());
-        stale.is_some() && stale == self.seen.cri().map(|cri| &cri.run)
-    }
-
-    /// The pods on handlers of ours that the target drops.
-    pub(super) fn pods_to_vacate(&self, survey: &Survey) -> Vec<String> {
-        let mut ours: BTreeSet<String> = survey.plan.registered.iter().cloned().collect();
-        ours.extend(self.seen.good.target.handler_names());
-        self.seen.pods_on(&(&ours - &survey.target.handler_names()))
-    }
-
-    fn evicts(&self) -> bool {
-        self.spec.is_some_and(|spec| spec.disruption.running_sandboxes == RunningSandboxes::Evict)
-    }
-
-    pub(super) fn leaves_reboot_to_others(&self) -> bool {
-        self.spec.is_some_and(|spec| spec.disruption.reboot == RebootPolicy::Manual)
-    }
+/// The container runtime has been running since before our last edit.
+pub(super) fn runtime_is_outdated(context: &Context) -> bool {
+    let outdated = context.state.change.as_ref().and_then(|change| change.progress.restart.outdated());
+    outdated.is_some() && outdated == context.observed.cri().map(|cri| &cri.invocation)
 }

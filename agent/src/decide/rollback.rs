@@ -2,94 +2,70 @@
 
 use std::time::Duration;
 
-use sandbar_api::reasons::node as reason;
+use sandbar_api::Reason;
 
 use super::change::REBOOT_TIMEOUT;
-use super::{Action, Decision, Situation, Stage, Step, later};
-use crate::problem::Problem;
-use crate::record::{Change, Outcome};
+use super::context::Context;
+use super::decision::{Decision, Stage};
+use super::prepare;
+use crate::model::{Action, Change, ChangeEvent, Difference, Error, Event, Progress, Reboot, Step, later};
 
-pub(super) fn decide(situation: &Situation, change: &Change) -> Decision {
-    let good = &situation.seen.good;
-    let message = format!("going back to version {}", good.version());
-    let decision = await_reboot(situation, change).unwrap_or_else(|| {
-        let steps = steps(situation, change);
-        if steps.is_empty() {
-            return situation.note("EndRollback", good, "the last good state is back", |record| {
-                record.change = None;
-                record.outcome = Some(Outcome { grant: change.grant.clone(), failure: change.failure.clone() });
-                record.installed(|installed| installed.verified_on = None);
-            });
+pub(super) fn decide(context: &Context, Change { grant, progress, .. }: &Change) -> Decision {
+    let good = &context.observed.last_good;
+    let steps = match &progress.reboot {
+        Reboot::Rollback(it)
+            if it.from_boot_id == context.observed.facts.boot_id && later(it.at, REBOOT_TIMEOUT) > context.now =>
+        {
+            Vec::from_iter((!context.memory.reboot_requested).then_some(Step::Reboot))
         }
-        // A step that keeps failing holds up none of the others.
-        let attempts = steps.into_iter().map(|step| situation.attempt(Action::new(step, good, "the change failed")));
-        attempts.fold(Decision::default(), Decision::or)
-    });
-    let stuck = |problem: Problem| Problem { reason: reason::ROLLBACK_FAILED.to_owned(), ..problem };
-    let waiting = situation.wait(Duration::from_secs(2));
-    Decision { trouble: decision.trouble.map(stuck), ..decision }.or(waiting).during(
-        Stage::RollingBack,
-        reason::ROLLING_BACK,
-        message,
-    )
+        _ => Some(steps(context, progress))
+            .filter(|steps| !steps.is_empty())
+            .unwrap_or_else(|| vec![Step::Commit(Event::Change(grant.clone(), ChangeEvent::RolledBack))]),
+    };
+    // A step that keeps failing holds up none of the others.
+    let attempts = steps.into_iter().map(|step| context.attempt(Action::new(step, good, "the change failed")));
+    let decision = attempts.fold(context.wait(Duration::from_secs(2)), Decision::or);
+    let error = decision.error.map(|error| Error { reason: Reason::RollbackFailed, ..error });
+    let message = format!("going back to version {}", good.version());
+    Decision { error, ..decision }.during(Stage::RollingBack, Reason::RollingBack, message)
 }
 
-fn await_reboot(situation: &Situation, change: &Change) -> Option<Decision> {
-    let reboot = change.progress.reboot.as_ref().filter(|reboot| reboot.for_rollback)?;
-    if reboot.from_boot_id != situation.seen.facts.boot_id || later(reboot.at, REBOOT_TIMEOUT) <= situation.now {
-        return None;
-    }
-    let again = Action::new(Step::Reboot, &situation.seen.good, "the change failed");
-    Some(if situation.memory.reboot_requested { Decision::default() } else { situation.attempt(again) })
-}
-
-/// All that is left to do, most urgent first.
-fn steps(situation: &Situation, Change { progress, .. }: &Change) -> Vec<Step> {
-    let (seen, good) = (situation.seen, &situation.seen.good);
-    let enabled = good.target.is_enabled();
-    let mut steps = Vec::new();
-    if !good.linked && enabled {
-        steps.push(Step::Link);
-    }
+/// All that is left to do, most urgent first. Other differences are a repair's business afterwards.
+fn steps(context: &Context, progress: &Progress) -> Vec<Step> {
+    let (observed, good) = (context.observed, &context.observed.last_good);
     let restored = progress.backups.is_empty();
-    if !restored {
-        steps.push(Step::RestoreConfig);
-    }
-    if progress.guarded && !good.os.arranged {
-        steps.push(Step::ChangeOs);
-    }
+    let undo = |is_meant: &dyn Fn(&Difference) -> bool| good.find(is_meant).map(Difference::step);
+    let link = undo(&|it| matches!(it, Difference::Link(_)));
+    let mut steps = Vec::from_iter(link.clone().filter(|_| good.is_enabled()));
+    steps.extend((!restored).then_some(Step::RestoreConfig));
+    steps.extend(undo(&|it| progress.guarded && matches!(it, Difference::Os(os) if !os.arranged)));
 
-    let down = progress.guarded && seen.cri().is_none();
-    let restart = situation.memory.setback(&Action::new(Step::RestartRuntime, good, ""));
-    let restart_failed = restart.is_some_and(|setback| !setback.problem.is_passing());
-    if good.os.awaits_reboot() && restored {
+    let down = progress.guarded && observed.cri().is_none();
+    let restart_failed =
+        context.last_error(&Action::new(Step::RestartRuntime, good, "")).is_some_and(|it| !it.is_transient());
+    if good.os().awaits_reboot() && restored {
         // A power cut may lose the first reboot's deployment, so there is a second, and no third.
-        let may_reboot = progress
-            .reboot
-            .as_ref()
-            .is_none_or(|last| !last.for_rollback || (last.earlier == 0 && last.from_boot_id != seen.facts.boot_id));
+        let may_reboot = match &progress.reboot {
+            Reboot::Rollback(last) => last.earlier == 0 && last.from_boot_id != observed.facts.boot_id,
+            _ => true,
+        };
         // The node is still drained from our own reboot, or has nothing left to lose.
-        if may_reboot && ((progress.reboot.is_some() && progress.drained) || (down && restart_failed)) {
+        if may_reboot && ((progress.reboot.request().is_some() && progress.drain.is_done()) || (down && restart_failed))
+        {
             steps.push(Step::Reboot);
             return steps;
         }
-        if seen.reboot_requested.is_none() {
-            steps.push(Step::RequestReboot);
-        }
+        steps.extend(observed.reboot_requested.is_none().then_some(Step::RequestReboot));
     }
-    if restored && down && restart_failed && enabled && !progress.stripped {
+    if restored && down && restart_failed && good.is_enabled() && !progress.stripped {
         steps.push(Step::StripConfig);
     }
     // A runtime that answers after a restart that timed out was only slow.
-    let stale = (progress.stale_runtime.is_none() && !restart_failed) || situation.runtime_is_stale();
-    if restored && (down || (progress.disturbed && !progress.restarted && stale)) {
+    let outdated = (progress.restart.outdated().is_none() && !restart_failed) || prepare::runtime_is_outdated(context);
+    if restored && (down || (progress.disturbed && !progress.restart.is_done() && outdated)) {
         steps.push(Step::RestartRuntime);
     }
-    if !good.modules_in_place {
-        steps.push(Step::LoadModules);
-    }
-    if !good.linked && !enabled && restored && good.plan.registered.is_empty() {
-        steps.push(Step::Link);
-    }
+    steps.extend(undo(&|it| matches!(it, Difference::Modules)));
+    steps.extend(link.filter(|_| !good.is_enabled() && restored && good.registered.is_empty()));
     steps
 }

@@ -12,13 +12,15 @@ use http::uri::PathAndQuery;
 use hyper_util::rt::TokioIo;
 use jiff::Timestamp;
 use prost::Message;
+use sandbar_api::PodName;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
 
-use super::{Cri, CriError, Sandbox, trust};
+use super::{CriError, trust};
+use crate::model::{CriStatus, Sandbox};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// The kubelet's own limit for these calls.
@@ -190,7 +192,7 @@ impl Client {
         let sandboxes = list.items.into_iter().filter(|item| item.state == 0).map(|item| {
             let PodSandboxMetadata { name, uid, namespace } = item.metadata.unwrap_or_default();
             let created = Timestamp::from_nanosecond(item.created_at.into()).unwrap_or_default();
-            Sandbox { id: item.id, pod: format!("{namespace}/{name}"), uid, created, handler: item.runtime_handler }
+            Sandbox { id: item.id, pod: PodName { namespace, name }, uid, created, handler: item.runtime_handler }
         });
         Ok(sandboxes.collect())
     }
@@ -222,7 +224,7 @@ impl Client {
     }
 }
 
-pub(super) async fn ask(socket: &Path, known: &KnownHandlers) -> Result<Cri, CriError> {
+pub(super) async fn ask(socket: &Path, known: &KnownHandlers) -> Result<CriStatus, CriError> {
     // A runtime makes its socket anew at each start.
     let run = socket.metadata().map(|it| format!("{}:{}.{}", it.ino(), it.mtime(), it.mtime_nsec()));
     let run = run.map_err(|_| CriError::NoAnswer("its socket is missing".to_owned()))?;
@@ -237,10 +239,10 @@ pub(super) async fn ask(socket: &Path, known: &KnownHandlers) -> Result<Cri, Cri
     if version.runtime_name == "cri-o" {
         client.add_crio_handlers(&mut sandboxes, known).await?;
     }
-    Ok(Cri {
+    Ok(CriStatus {
         name: version.runtime_name,
         version: version.runtime_version,
-        run,
+        invocation: run,
         handlers: handlers(&status),
         sandboxes,
     })

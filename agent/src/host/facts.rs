@@ -6,29 +6,9 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use procfs::{CpuInfo, FromRead};
-use serde::{Deserialize, Serialize};
 
-use super::{Facts, Root};
-
-/// The kernel that this process runs on. A probe pod reports it, and the agent compares.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Kernel {
-    pub release: String,
-    pub boot_id: Option<String>,
-}
-
-impl Kernel {
-    pub fn own() -> Self {
-        let release = nix::sys::utsname::uname().map(|name| name.release().to_string_lossy().into_owned());
-        Self { release: release.unwrap_or_default(), boot_id: procfs::sys::kernel::random::boot_id().ok() }
-    }
-
-    /// Kata's guest may have the node's release, and gVisor may have no boot id.
-    pub fn differs_from(&self, other: &Self) -> bool {
-        self.release != other.release || self.boot_id.as_ref().zip(other.boot_id.as_ref()).is_some_and(|(a, b)| a != b)
-    }
-}
+use super::Root;
+use crate::model::Facts;
 
 pub(super) fn read(root: &Root) -> Facts {
     let text = |path: &str| root.read_text(Path::new(path)).ok().flatten();
@@ -37,7 +17,7 @@ pub(super) fn read(root: &Root) -> Facts {
     Facts {
         os: field(["PRETTY_NAME", "ID"]),
         os_version: field(["OSTREE_VERSION", "VERSION_ID"]),
-        kernel: Kernel::own().release,
+        kernel: nix::sys::utsname::uname().map(|it| it.release().to_string_lossy().into_owned()).unwrap_or_default(),
         architecture: architecture().to_owned(),
         boot_id: text("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned(),
         cpu_flags: root.open(Path::new("/proc/cpuinfo")).ok().and_then(cpu_flags).unwrap_or_default(),
@@ -81,15 +61,5 @@ mod tests {
         let facts = read(&root);
         assert_eq!((facts.os.as_str(), facts.os_version.as_str()), ("rhcos", "418.94.1"));
         assert_eq!(Vec::from_iter(facts.cpu_flags), ["fpu", "svm"]);
-    }
-
-    #[test]
-    fn a_missing_boot_id_proves_no_sandbox() {
-        let kernel = |release: &str, id: Option<&str>| Kernel { release: release.into(), boot_id: id.map(Into::into) };
-        let node = kernel("6.1", Some("a"));
-        assert!(kernel("4.4.0", None).differs_from(&node));
-        assert!(kernel("6.1", Some("b")).differs_from(&node));
-        assert!(!kernel("6.1", None).differs_from(&node));
-        assert!(!node.differs_from(&node));
     }
 }

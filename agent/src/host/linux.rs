@@ -1,4 +1,4 @@
-//! The real [`System`].
+//! The real [`System`](super::System).
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -12,8 +12,11 @@ use nix::fcntl::OFlag;
 use sandbar_runtime_config::Process;
 use tokio::runtime::Handle;
 
-use super::systemd::Systemd;
-use super::{Cri, CriError, Facts, Output, Root, System, Unit, command, cri, facts, processes};
+use super::{
+    Clock, Commands, Cri, CriError, Hardware, Output, Processes, Root, Systemd, Unit, command, cri, facts, processes,
+    systemd,
+};
+use crate::model::{CriStatus, Facts};
 
 /// Its calls block, so they must come from a thread other than the one that drives `runtime`.
 pub struct Linux {
@@ -28,13 +31,13 @@ impl Linux {
         Self { mount: mount.to_owned(), root: Root::new(mount), runtime, known_handlers: cri::KnownHandlers::default() }
     }
 
-    fn with_systemd<T>(&self, call: impl AsyncFnOnce(Systemd) -> io::Result<T>) -> io::Result<T> {
+    fn with_systemd<T>(&self, call: impl AsyncFnOnce(systemd::Systemd) -> io::Result<T>) -> io::Result<T> {
         let socket = self.root.locate(Path::new("/run/dbus/system_bus_socket"))?;
-        self.runtime.block_on(async { call(Systemd::connect(&socket).await?).await })
+        self.runtime.block_on(async { call(systemd::Systemd::connect(&socket).await?).await })
     }
 }
 
-impl System for Linux {
+impl Clock for Linux {
     fn now(&self) -> Timestamp {
         Timestamp::now()
     }
@@ -42,7 +45,9 @@ impl System for Linux {
     fn sleep(&self, duration: Duration) {
         std::thread::sleep(duration);
     }
+}
 
+impl Hardware for Linux {
     fn facts(&self) -> Facts {
         facts::read(&self.root)
     }
@@ -54,6 +59,12 @@ impl System for Linux {
         let kind = device.metadata()?.file_type();
         if kind.is_char_device() || kind.is_block_device() { Ok(()) } else { Err(io::Error::other("not a device")) }
     }
+}
+
+impl Processes for Linux {
+    fn own_program(&self) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(File::open("/proc/self/exe")?))
+    }
 
     fn processes(&self) -> Vec<Process> {
         processes::relevant(&self.mount.join("proc"))
@@ -62,16 +73,16 @@ impl System for Linux {
     fn running_programs(&self) -> BTreeSet<PathBuf> {
         processes::programs(&self.mount.join("proc"))
     }
+}
 
+impl Commands for Linux {
     fn run(&self, command: &[&str], timeout: Duration) -> io::Result<Output> {
         self.runtime.block_on(command::run(&self.mount, command, timeout))
     }
+}
 
-    fn own_program(&self) -> io::Result<Box<dyn Read>> {
-        Ok(Box::new(File::open("/proc/self/exe")?))
-    }
-
-    fn ask_cri(&self, socket: &Path) -> Result<Cri, CriError> {
+impl Cri for Linux {
+    fn ask_cri(&self, socket: &Path) -> Result<CriStatus, CriError> {
         let socket = self.root.locate(socket).map_err(|error| CriError::NoAnswer(error.to_string()))?;
         self.runtime.block_on(cri::ask(&socket, &self.known_handlers))
     }
@@ -79,7 +90,9 @@ impl System for Linux {
     fn snapshotters(&self, socket: &Path) -> io::Result<BTreeSet<String>> {
         self.runtime.block_on(cri::snapshotters(&self.root.locate(socket)?)).map_err(io::Error::other)
     }
+}
 
+impl Systemd for Linux {
     fn unit(&self, name: &str) -> io::Result<Unit> {
         self.with_systemd(async |systemd| systemd.unit(name).await)
     }

@@ -9,7 +9,7 @@ use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg, OFlag};
 
 use super::Root;
-use crate::layout::LOCK_FILE;
+use crate::model::layout::LOCK_FILE;
 
 /// The kernel frees the lock when its holder dies. A holder that ends in peace also removes the file.
 pub struct HostLock {

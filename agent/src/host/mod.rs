@@ -8,6 +8,7 @@ mod linux;
 pub mod lock;
 mod processes;
 mod root;
+mod store;
 mod system;
 mod systemd;
 mod trust;
@@ -16,13 +17,13 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use command::exec_on_host;
-pub use facts::Kernel;
 pub use linux::Linux;
 pub use root::{Root, WriteHook};
+use sandbar_api::Reason;
+pub use store::Store;
 pub use system::*;
 
-use crate::layout::Layout;
-use crate::problem::{Problem, Result};
+use crate::model::{Error, Facts, Layout, Result};
 
 /// Ample for a command that only reads.
 pub const QUERY_TIMEOUT: Duration = Duration::from_mins(1);
@@ -42,16 +43,16 @@ impl Host<'_> {
     }
 
     /// Runs a host program and gives its output. A failure is reported under `reason`, in the program's words.
-    pub fn run(&self, reason: &str, command: &[&str], timeout: Duration) -> Result<String> {
+    pub fn run(&self, reason: Reason, command: &[&str], timeout: Duration) -> Result<String> {
         let name = command.iter().take(2).copied().collect::<Vec<_>>().join(" ");
         match self.system.run(command, timeout) {
             Ok(Output { success: true, stdout, .. }) => Ok(stdout),
             Ok(Output { stderr, .. }) => {
                 let words = journal::masked(&stderr);
                 let last_line = words.lines().next_back().unwrap_or("it gave no reason");
-                Err(Problem::new(reason, format!("`{name}` failed: {last_line}")).with_log_tail(Some(words)))
+                Err(Error::new(reason, format!("`{name}` failed: {last_line}")).with_log_tail(Some(words)))
             }
-            Err(error) => Err(Problem::new(reason, format!("cannot run `{name}` on the host: {error}"))),
+            Err(error) => Err(Error::new(reason, format!("cannot run `{name}` on the host: {error}"))),
         }
     }
 }

@@ -19,7 +19,7 @@ use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
 use sandbar_runtime_config::{DirEntry, Files};
 
 use super::trust::Walk;
-use crate::problem::{Problem, Result};
+use crate::model::{Error, Result};
 
 const MOST_LINKS: usize = 40;
 /// Nothing that is read whole, a config or the state, comes near this.
@@ -116,17 +116,17 @@ impl Root {
         let trusted = |bytes| self.check_trusted(path).map(|()| bytes);
         Files::read(self, path)
             .and_then(|bytes| bytes.map(trusted).transpose())
-            .map_err(|error| Problem::io("read", path, &error))
+            .map_err(|error| Error::io("read", path, &error))
     }
 
     pub fn read_text(&self, path: &Path) -> Result<Option<String>> {
-        let invalid = |_| Problem::io("read", path, &io::Error::other("it is not UTF-8"));
+        let invalid = |_| Error::io("read", path, &io::Error::other("it is not UTF-8"));
         self.read(path)?.map(|bytes| String::from_utf8(bytes).map_err(invalid)).transpose()
     }
 
     /// The names in a directory, sorted; none if it is missing.
     pub fn names(&self, dir: &Path) -> Result<Vec<String>> {
-        let entries = self.list(dir).map_err(|error| Problem::io("list", dir, &error))?;
+        let entries = self.list(dir).map_err(|error| Error::io("list", dir, &error))?;
         Ok(entries.into_iter().map(|entry| entry.name).collect())
     }
 
@@ -169,7 +169,7 @@ impl Root {
 
     /// Writes someone else's file: through its links, and keeping its mode and owner. `mode` is for a new one.
     pub fn rewrite(&self, path: &Path, mut content: &[u8], mode: u32) -> Result<()> {
-        let real = self.resolve(path).map_err(|error| Problem::io("resolve", path, &error))?;
+        let real = self.resolve(path).map_err(|error| Error::io("resolve", path, &error))?;
         let old = self.metadata(&real);
         let mode = old.as_ref().map_or(mode, |old| old.mode() & 0o7777);
         self.replace(&real, |temporary| write_synced(temporary, &mut content, mode, old.as_ref()))
@@ -190,6 +190,15 @@ impl Root {
             }
             result
         })
+    }
+
+    /// Takes the right to write to a directory of ours from everyone else, as a new tmpfs gives it to all.
+    /// What they have put there stays theirs, and so untrusted.
+    pub fn make_private(&self, dir: &Path) {
+        let open = self.metadata(dir).filter(|it| self.is_dir(dir) && it.uid() == 0 && it.mode() & 0o022 != 0);
+        if let (Some(open), Ok(real)) = (open, self.locate_entry(dir)) {
+            let _ = fs::set_permissions(real, Permissions::from_mode(open.mode() & 0o755));
+        }
     }
 
     /// Whether a write of `path` was cut short.
@@ -233,7 +242,7 @@ impl Root {
     }
 
     pub fn make_dirs(&self, dir: &Path) -> Result<()> {
-        let dir = self.resolve(dir).map_err(|error| Problem::io("resolve", dir, &error))?;
+        let dir = self.resolve(dir).map_err(|error| Error::io("resolve", dir, &error))?;
         self.missing_parents(&dir.join("entry")).iter().rev().try_for_each(|missing| {
             self.change("create", missing, |real| {
                 fs::create_dir(real)?;
@@ -250,7 +259,7 @@ impl Root {
             change(&real)?;
             unless_missing(File::open(real.parent().unwrap_or(&real)))?.map_or(Ok(()), |dir| dir.sync_all())
         };
-        attempt().map_err(|error| Problem::io(action, path, &error))
+        attempt().map_err(|error| Error::io(action, path, &error))
     }
 
     fn allow(&self, path: &Path) -> io::Result<()> {

@@ -8,23 +8,41 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sandbar_runtime_config::Process;
 
-pub trait System: Send {
+use crate::model::{CriStatus, Facts};
+
+pub trait System: Clock + Hardware + Processes + Commands + Cri + Systemd + Send + Sync {}
+
+impl<T: Clock + Hardware + Processes + Commands + Cri + Systemd + Send + Sync> System for T {}
+
+pub trait Clock {
     fn now(&self) -> Timestamp;
     fn sleep(&self, duration: Duration);
+}
+
+pub trait Hardware {
     fn facts(&self) -> Facts;
     fn open_device(&self, path: &Path) -> io::Result<()>;
+}
 
+pub trait Processes {
     /// Kubelets, container runtimes and their supervisors.
     fn processes(&self) -> Vec<Process>;
     /// The program of every process.
     fn running_programs(&self) -> BTreeSet<PathBuf>;
-    fn run(&self, command: &[&str], timeout: Duration) -> io::Result<Output>;
     /// This agent's own program, to copy to the host.
     fn own_program(&self) -> io::Result<Box<dyn Read>>;
+}
 
-    fn ask_cri(&self, socket: &Path) -> Result<Cri, CriError>;
+pub trait Commands {
+    fn run(&self, command: &[&str], timeout: Duration) -> io::Result<Output>;
+}
+
+pub trait Cri {
+    fn ask_cri(&self, socket: &Path) -> Result<CriStatus, CriError>;
     fn snapshotters(&self, socket: &Path) -> io::Result<BTreeSet<String>>;
+}
 
+pub trait Systemd {
     fn unit(&self, name: &str) -> io::Result<Unit>;
     /// Whether a unit is stopped on purpose, or not yet started.
     fn is_stopped(&self, name: &str) -> bool {
@@ -39,53 +57,10 @@ pub trait System: Send {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Facts {
-    pub os: String,
-    pub os_version: String,
-    pub kernel: String,
-    /// As Kubernetes names it.
-    pub architecture: String,
-    pub boot_id: String,
-    pub cpu_flags: BTreeSet<String>,
-}
-
-#[derive(Clone, Debug, Default)]
 pub struct Output {
     pub success: bool,
     pub stdout: String,
     pub stderr: String,
-}
-
-/// What the live container runtime says.
-#[derive(Clone, Debug, Default)]
-pub struct Cri {
-    pub name: String,
-    pub version: String,
-    /// Differs after each start of the runtime.
-    pub run: String,
-    /// `None` from a runtime that cannot tell, such as CRI-O before 1.30.
-    pub handlers: Option<BTreeSet<String>>,
-    pub sandboxes: Vec<Sandbox>,
-}
-
-/// A running pod sandbox.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sandbox {
-    /// The container runtime's name for it, which its shim has as `-id`.
-    pub id: String,
-    /// `namespace/name`.
-    pub pod: String,
-    /// The pod's.
-    pub uid: String,
-    pub created: Timestamp,
-    /// Empty for the default one.
-    pub handler: String,
-}
-
-impl Sandbox {
-    pub fn is_in(&self, namespace: &str) -> bool {
-        self.pod.split('/').next() == Some(namespace)
-    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

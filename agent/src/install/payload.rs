@@ -1,121 +1,96 @@
-//! An extension's downloads on this node, unpacked into a directory that is named after their content.
+//! Stages an extension's downloads, and tells whether they are still whole.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use sandbar_api::reasons::node as reason;
-use sandbar_api::{FrozenExtension, Source, short_hash};
-use sandbar_payload::{Integrity, Limits, Network, Request, Shape};
+use sandbar_api::{Reason, Source};
+use sandbar_payload::{ErrorKind, Integrity, Limits, Network, Proxy, Request};
 
-use super::Method;
-use crate::host::{Facts, Host};
-use crate::problem::{Problem, Result};
+use super::method;
+use crate::host::Host;
+use crate::model::{Error, Payload, Result, Settings};
 
-#[derive(Clone)]
-pub struct Payload {
-    pub extension: String,
-    pub dir: PathBuf,
-    sources: Vec<sandbar_payload::Source>,
-    method: &'static dyn Method,
+/// A pass compares this many entries, which is all of gVisor's and Kata's releases.
+const ENTRIES_PER_PASS: usize = 1024;
+
+pub fn check(host: Host, dir: &Path) -> Integrity {
+    compare(host, dir, ENTRIES_PER_PASS)
 }
 
-impl Payload {
-    /// `None` for an extension with no sources.
-    pub(super) fn of(host: Host, extension: &FrozenExtension, method: &'static dyn Method) -> Result<Option<Self>> {
-        let (all, facts) = (extension.install.sources(), host.facts);
-        if all.is_empty() {
-            return Ok(None);
-        }
-        let matching: Vec<&Source> = all.iter().filter(|source| matches(source, facts)).collect();
-        if matching.is_empty() {
-            let Facts { architecture, os_version, .. } = facts;
-            let message = format!(
-                "extension {} has no source for architecture {architecture} and OS version {os_version:?}; add one",
-                extension.name
-            );
-            return Err(Problem::new(reason::NO_MATCHING_SOURCE, message));
-        }
-        // Released hosts depend on this name: another one would be a new download on every node.
-        let shape = match method.shape() {
-            Shape::Tree => "tree",
-            Shape::Sysext => "sysext",
-            Shape::Rpms => "rpms",
-        };
-        let layer = |it: &&Source| format!("{} {}", it.content_digest(), it.file.as_deref().unwrap_or_default());
-        let content: Vec<String> = matching.iter().map(layer).collect();
-        let id = short_hash(&format!("{}\n{}", facts.architecture, content.join("\n")), 16);
-        Ok(Some(Self {
-            extension: extension.name.clone(),
-            dir: host.layout.payload(&format!("{shape}-{id}")),
-            sources: matching.into_iter().map(location).collect(),
-            method,
-        }))
-    }
+/// What is wrong with any of its entries.
+pub fn audit(host: Host, dir: &Path) -> Option<String> {
+    if let Integrity::Damaged(damage) = compare(host, dir, usize::MAX) { Some(damage) } else { None }
+}
 
-    pub fn files(&self) -> PathBuf {
-        self.dir.join("files")
+fn compare(host: Host, dir: &Path, most_entries: usize) -> Integrity {
+    if !host.root.exists(dir) {
+        return Integrity::Damaged("it is missing".to_owned());
     }
+    let checked = host.root.locate(dir).and_then(|dir| sandbar_payload::check(&dir, most_entries));
+    checked.unwrap_or_else(|error| Integrity::Damaged(error.to_string()))
+}
 
-    /// Differs when a source's address does, so that a corrected one is tried at once.
-    pub fn origin(&self) -> String {
-        short_hash(&format!("{:?}", self.sources), 16)
-    }
+/// A single program is named after its URL, which is no part of the payload's name.
+pub fn is_named_right(host: Host, payload: &Payload) -> bool {
+    host.root.locate(&payload.dir).ok().is_none_or(|dir| sandbar_payload::is_named_for(&dir, &sources(payload)))
+}
 
-    /// What is missing or changed, if anything.
-    pub fn flaw(&self, host: Host) -> Option<String> {
-        let checked = host.root.locate(&self.dir).and_then(|dir| sandbar_payload::check(&dir, usize::MAX));
-        let flaw = match checked {
-            _ if !host.root.exists(&self.dir) => "it is missing".to_owned(),
-            Ok(Integrity::Intact | Integrity::IntactSoFar) => return None,
-            Ok(Integrity::Damaged(flaw)) => flaw,
-            Err(error) => error.to_string(),
-        };
-        Some(format!("{}: {flaw}", self.dir.display()))
-    }
-
-    /// Downloads and unpacks beside the final directory, which appears whole or not at all.
-    pub fn stage(&self, host: Host, network: &Network, cancelled: &dyn Fn() -> bool) -> Result<()> {
-        let partial = host.layout.payload(".partial");
-        let staged = self.fill(host, &partial, network, cancelled).and_then(|()| {
-            host.root.remove(&self.dir)?;
-            host.root.rename(&partial, &self.dir)
-        });
-        if staged.is_err() {
-            // What stays here is found by the next clean-up.
-            let _ = host.root.remove(&partial);
-        }
-        staged.map_err(|it| Problem { message: format!("extension {}: {}", self.extension, it.message), ..it })
-    }
-
-    fn fill(&self, host: Host, dir: &Path, network: &Network, cancelled: &dyn Fn() -> bool) -> Result<()> {
-        host.root.remove(dir)?;
-        host.root.make_dirs(dir)?;
+/// Downloads and unpacks beside the final directory, which appears whole or not at all.
+pub fn stage(host: Host, payload: &Payload, settings: &Settings, cancelled: &(dyn Fn() -> bool + Sync)) -> Result<()> {
+    let (root, partial, method) = (host.root, payload.partial_dir(), method(payload.method));
+    let stage = || {
+        root.remove(&partial)?;
+        root.make_dirs(&partial)?;
         let request = Request {
-            sources: &self.sources,
-            shape: self.method.shape(),
+            sources: &sources(payload),
+            shape: method.shape(),
             arch: &host.facts.architecture,
             limits: Limits::default(),
-            network,
-            open_file: &|path| host.root.open(path),
+            network: &network(settings),
+            open_file: &|path| root.open(path),
             cancelled,
         };
-        let real = host.root.locate(dir).map_err(|error| Problem::io("resolve", dir, &error))?;
-        sandbar_payload::stage(&request, &real)?;
-        self.method.check_staged(host, dir)
-    }
+        let real = root.locate(&partial).map_err(|error| Error::io("resolve", &partial, &error))?;
+        sandbar_payload::stage(&request, &real).map_err(explain)?;
+        method.check_staged(host, &partial)?;
+        root.remove(&payload.dir)?;
+        root.rename(&partial, &payload.dir)
+    };
+    // What cannot be removed is found by the next clean-up.
+    stage()
+        .inspect_err(|_| drop(root.remove(&partial)))
+        .map_err(|it| it.within(format_args!("extension {}", payload.extension)))
 }
 
-fn matches(source: &Source, facts: &Facts) -> bool {
-    source.arch.as_ref().is_none_or(|arch| *arch == facts.architecture)
-        && source.os_version.as_ref().is_none_or(|prefix| facts.os_version.starts_with(prefix))
+fn explain(error: sandbar_payload::Error) -> Error {
+    let reason = match error.kind {
+        ErrorKind::Download | ErrorKind::Cancelled => Reason::DownloadFailed,
+        ErrorKind::DigestMismatch => Reason::DigestMismatch,
+        ErrorKind::ArchiveInvalid => Reason::ArchiveInvalid,
+        ErrorKind::ArchiveTooLarge => Reason::ArchiveTooLarge,
+        ErrorKind::DiskFull => Reason::DiskFull,
+        ErrorKind::HostWrite => Reason::HostWriteFailed,
+    };
+    Error::new(reason, error.message)
 }
 
-fn location(source: &Source) -> sandbar_payload::Source {
-    match &source.image {
+fn sources(payload: &Payload) -> Vec<sandbar_payload::Source> {
+    let location = |source: &Source| match &source.image {
         Some(image) => sandbar_payload::Source::Image { reference: image.clone() },
         None => sandbar_payload::Source::Url {
             url: source.url.clone().unwrap_or_default(),
             digest: source.content_digest(),
             file: source.file.clone(),
         },
-    }
+    };
+    payload.sources.iter().map(location).collect()
+}
+
+fn network(settings: &Settings) -> Network {
+    let standard = Proxy::from_env();
+    let proxy = Proxy {
+        http: settings.http_proxy.clone().or(standard.http),
+        https: settings.https_proxy.clone().or(standard.https),
+        no_proxy: settings.no_proxy.clone().or(standard.no_proxy),
+    };
+    Network { ca_bundles: settings.ca_bundle.clone(), pull_secrets: settings.pull_secrets.clone(), proxy }
 }

@@ -6,15 +6,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sandbar_api::reasons::node as reason;
-use sandbar_api::{Disruption, Install};
+use sandbar_api::{Disruption, Reason};
 use sandbar_payload::Shape;
 
-use super::{Method, OsState, Part};
-use crate::host::{Host, QUERY_TIMEOUT};
-use crate::problem::{Problem, Result};
-use crate::record::Record;
-use crate::store::Store;
+use super::method::Method;
+use crate::host::{Host, QUERY_TIMEOUT, Store};
+use crate::model::{Error, Event, OsState, ResolvedExtension, Result, State};
 
 const LINKS: &str = "/var/lib/extensions";
 const SEARCHED: [&str; 3] = ["/etc/extensions", "/run/extensions", LINKS];
@@ -31,16 +28,12 @@ const LIST_IMAGE: &str = r#"{ mount -o ro,loop,nodev,noexec "$1" "$2" || systemd
 pub struct Sysext;
 
 impl Method for Sysext {
-    fn is_for(&self, install: &Install) -> bool {
-        install.sysext.is_some()
-    }
-
     fn shape(&self) -> Shape {
         Shape::Sysext
     }
 
     fn check_host(&self, host: Host) -> Result<()> {
-        let missing = || Problem::new(reason::METHOD_UNSUPPORTED, "the host has no systemd-sysext; use `archive`");
+        let missing = || Error::new(Reason::MethodUnsupported, "the host has no systemd-sysext; use `archive`");
         host.has_program("systemd-sysext").then_some(()).ok_or_else(missing)
     }
 
@@ -49,43 +42,43 @@ impl Method for Sysext {
         host.root.write(&dir.join(NAME_FILE), name.as_bytes(), 0o644)
     }
 
-    fn os_state(&self, host: Host, record: &Record, parts: &[&Part]) -> Result<OsState> {
-        let (wanted, ours) = (wanted_links(host, parts)?, our_links(host)?);
+    fn os_state(&self, host: Host, state: &State, extensions: &[&ResolvedExtension]) -> Result<OsState> {
+        let (wanted, ours) = (wanted_links(host, extensions)?, our_links(host)?);
         let usable = wanted.iter().all(|(link, to)| ours.get(link) == Some(to) && is_merged(host, link));
-        let live = usable && wanted == ours && !record.sysext_unmerged;
+        let live = usable && wanted == ours && !state.sysext_unmerged;
         if live {
-            return Ok(OsState::default());
+            return Ok(OsState::SETTLED);
         }
         let others = others_images(host, &ours)?;
         if let Some(taken) = others.iter().find(|other| wanted.keys().any(|link| name_of(link) == name_of(other))) {
             let message = format!("{} is someone else's extension of the same name; remove it", taken.display());
-            return Err(Problem::new(reason::INSTALL_FAILED, message));
+            return Err(Error::new(Reason::InstallFailed, message));
         }
         // A refresh takes every extension away for a moment, and one may hold the container runtime.
         let cost = if others.is_empty() { Disruption::None } else { Disruption::RuntimeRestart };
         Ok(OsState { usable, live, arranged: false, cost, busy: None })
     }
 
-    fn change_os(&self, host: Host, store: &mut Store, parts: &[&Part]) -> Result<()> {
-        let (root, wanted) = (host.root, wanted_links(host, parts)?);
-        store.update(root, |record| record.sysext_unmerged = true)?;
+    fn change_os(&self, host: Host, store: &mut Store, extensions: &[&ResolvedExtension]) -> Result<()> {
+        let (root, wanted) = (host.root, wanted_links(host, extensions)?);
+        store.commit(Event::SysextMerged(false))?;
         root.discard_temporary(&Path::new(LINKS).join("link"))?;
         our_links(host)?.keys().filter(|link| !wanted.contains_key(*link)).try_for_each(|link| root.remove(link))?;
         for (link, payload) in &wanted {
-            store.track_parents(root, link)?;
+            store.track_parents(link)?;
             root.link(link, payload)?;
         }
-        host.run(reason::INSTALL_FAILED, &["systemd-sysext", "refresh"], Duration::from_mins(3))?;
+        host.run(Reason::InstallFailed, &["systemd-sysext", "refresh"], Duration::from_mins(3))?;
         if let Some(link) = wanted.keys().find(|link| !is_merged(host, link)) {
             let message = format!(
                 "systemd-sysext left {} out; its extension-release file must match the host's ID and version, or say \
                  ID=_any",
                 name_of(link)
             );
-            return Err(Problem::new(reason::INSTALL_FAILED, message));
+            return Err(Error::new(Reason::InstallFailed, message));
         }
         merge_at_boot(host, store, !wanted.is_empty())?;
-        store.update(root, |record| record.sysext_unmerged = false)
+        store.commit(Event::SysextMerged(true))
     }
 }
 
@@ -95,9 +88,9 @@ fn telling_paths(host: Host, files: &Path) -> Result<Vec<String>> {
     if host.root.is_file(&image) {
         let (image, files) = (image.to_string_lossy(), files.to_string_lossy());
         let command = ["unshare", "--mount", "sh", "-c", LIST_IMAGE, "sh", &image, &files];
-        let listed = host.run(reason::ARCHIVE_INVALID, &command, QUERY_TIMEOUT).map_err(|problem| Problem {
+        let listed = host.run(Reason::ArchiveInvalid, &command, QUERY_TIMEOUT).map_err(|error| Error {
             message: "the sysext image does not mount; it is damaged, or the kernel lacks its file system".to_owned(),
-            ..problem
+            ..error
         })?;
         return Ok(listed.lines().map(str::to_owned).collect());
     }
@@ -107,7 +100,7 @@ fn telling_paths(host: Host, files: &Path) -> Result<Vec<String>> {
 }
 
 fn name_from(paths: &[String]) -> Result<String> {
-    let invalid = |message: &str| Err(Problem::new(reason::ARCHIVE_INVALID, message));
+    let invalid = |message: &str| Err(Error::new(Reason::ArchiveInvalid, message));
     let prefix = format!("{RELEASES}/{RELEASE_PREFIX}");
     let names: Vec<&str> = paths.iter().filter_map(|path| path.strip_prefix(&prefix)).collect();
     let is_plain = |name: &str| {
@@ -124,9 +117,9 @@ fn name_from(paths: &[String]) -> Result<String> {
 }
 
 /// Each link's path and what it points to.
-fn wanted_links(host: Host, parts: &[&Part]) -> Result<BTreeMap<PathBuf, PathBuf>> {
+fn wanted_links(host: Host, extensions: &[&ResolvedExtension]) -> Result<BTreeMap<PathBuf, PathBuf>> {
     let mut links = BTreeMap::new();
-    for payload in parts.iter().filter_map(|part| part.payload.as_ref()) {
+    for payload in extensions.iter().filter_map(|extension| extension.payload.as_ref()) {
         let name = match host.root.read_text(&payload.dir.join(NAME_FILE))? {
             Some(name) => name,
             None => name_from(&telling_paths(host, &payload.files())?)?,
@@ -137,7 +130,7 @@ fn wanted_links(host: Host, parts: &[&Part]) -> Result<BTreeMap<PathBuf, PathBuf
         if let Some(other) = links.insert(Path::new(LINKS).join(&entry), to.clone())
             && other != to
         {
-            return Err(Problem::new(reason::INSTALL_FAILED, format!("two extensions bring a sysext named {entry}")));
+            return Err(Error::new(Reason::InstallFailed, format!("two extensions bring a sysext named {entry}")));
         }
     }
     Ok(links)
@@ -170,12 +163,12 @@ fn is_merged(host: Host, link: &Path) -> bool {
 /// Enables systemd-sysext.service where it is not, and takes back only that.
 fn merge_at_boot(host: Host, store: &mut Store, wanted: bool) -> Result<()> {
     let (root, link) = (host.root, Path::new("/etc").join(AT_BOOT));
-    if !wanted && store.record().created.contains(&link) {
+    if !wanted && store.state().created.contains(&link) {
         return root.remove(&link);
     }
     if wanted && !root.exists(&link) && !root.exists(&Path::new("/usr/lib").join(AT_BOOT)) {
-        store.track_parents(root, &link)?;
-        store.update(root, |record| record.created.extend([link.clone()]))?;
+        store.track_parents(&link)?;
+        store.commit(Event::Created(vec![link.clone()]))?;
         root.link(&link, Path::new(UNIT))?;
     }
     Ok(())

@@ -2,59 +2,61 @@
 
 use std::collections::BTreeSet;
 
-use sandbar_api::reasons::node as reason;
+use sandbar_api::Reason;
 use sandbar_runtime_config::{Runtime, detect};
 
-use crate::host::{Cri, Host};
-use crate::problem::{Problem, Result};
-use crate::record::Change;
-use crate::settings::Settings;
-
-pub struct RuntimeSeen {
-    pub runtime: Option<Runtime>,
-    pub version: Option<String>,
-    /// Without our own probe pods.
-    pub cri: Result<Cri>,
-}
+use crate::host::{Host, System};
+use crate::model::{Change, CriStatus, Error, ObservedRuntime, Result, Settings};
 
 /// Remembers what holds for as long as the runtime is not restarted, which saves walking `/proc` at every step.
 #[derive(Default)]
 pub struct RuntimeFinder {
     runtime: Option<Runtime>,
-    run: Option<String>,
+    invocation: Option<String>,
+    last: Option<CriStatus>,
     unit_kills_pods: Option<bool>,
 }
 
 impl RuntimeFinder {
-    pub fn look(&mut self, host: Host, settings: &Settings, change: Option<&Change>) -> RuntimeSeen {
+    pub fn look(&mut self, host: Host, settings: &Settings, change: Option<&Change>) -> ObservedRuntime {
         if let Some(change) = change {
             self.runtime = Some(change.runtime.clone());
         }
-        let mut answer = self.runtime.as_ref().map(|runtime| ask(host, runtime));
-        let run = |answer: &Option<Result<Cri>>| answer.as_ref()?.as_ref().ok().map(|cri| cri.run.clone());
+        let mut answer = self.runtime.as_ref().map(|runtime| ask(host.system, settings, runtime));
+        let invocation =
+            |answer: &Option<Result<CriStatus>>| answer.as_ref()?.as_ref().ok().map(|cri| cri.invocation.clone());
         let mut not_found = None;
-        if change.is_none() && (self.run.is_none() || run(&answer) != self.run) {
+        if change.is_none() && (self.invocation.is_none() || invocation(&answer) != self.invocation) {
             match detect(&host.system.processes(), host.root, &settings.overrides()) {
                 Ok(found) => {
-                    answer = Some(ask(host, &found));
-                    *self = Self { run: run(&answer), runtime: Some(found), unit_kills_pods: None };
+                    answer = Some(ask(host.system, settings, &found));
+                    *self = Self { invocation: invocation(&answer), runtime: Some(found), ..Self::default() };
                 }
                 // A runtime that was known and is now gone is down, not unknown.
                 Err(refusal) => not_found = Some(refusal.into()),
             }
         }
-        let unknown = || Problem::new(reason::RUNTIME_NOT_FOUND, "no container runtime is known");
-        let mut cri = answer.unwrap_or_else(|| Err(not_found.unwrap_or_else(unknown)));
-        if let Ok(cri) = &mut cri {
-            cri.sandboxes.retain(|sandbox| !sandbox.is_in(&settings.probe_namespace));
-        }
+        let unknown = || Error::new(Reason::RuntimeNotFound, "no container runtime is known");
+        let cri = answer.unwrap_or_else(|| Err(not_found.unwrap_or_else(unknown)));
+        self.last = cri.as_ref().ok().cloned();
         let version = cri.as_ref().ok().map(|cri| &cri.version).or(change.map(|change| &change.runtime_version));
-        RuntimeSeen { runtime: self.runtime.clone(), version: version.cloned(), cri }
+        ObservedRuntime { runtime: self.runtime.clone(), version: version.cloned(), cri }
+    }
+
+    /// Whether the runtime's answer differs from the last look's. `None` if it has stopped answering.
+    pub fn has_changed(&self, system: &dyn System, settings: &Settings) -> Option<bool> {
+        let answer = self.runtime.as_ref().and_then(|runtime| ask(system, settings, runtime).ok());
+        (answer.is_some() || self.last.is_none()).then(|| answer != self.last)
     }
 
     /// Whether a restart would end pods, given the handlers that are ours.
-    pub fn restart_harms_pods(&mut self, host: Host, seen: &RuntimeSeen, ours: &BTreeSet<String>) -> Result<bool> {
-        let (Some(runtime), Ok(cri)) = (&seen.runtime, &seen.cri) else { return Ok(false) };
+    pub fn restart_harms_pods(
+        &mut self,
+        host: Host,
+        observed: &ObservedRuntime,
+        ours: &BTreeSet<String>,
+    ) -> Result<bool> {
+        let (Some(runtime), Ok(cri)) = (&observed.runtime, &observed.cri) else { return Ok(false) };
         let kills = match self.unit_kills_pods {
             Some(known) => known,
             None => *self.unit_kills_pods.insert(unit_kills_pods(host, runtime)?),
@@ -66,16 +68,19 @@ impl RuntimeFinder {
 
 fn unit_kills_pods(host: Host, runtime: &Runtime) -> Result<bool> {
     let unit = host.system.unit(&runtime.unit).map_err(|error| {
-        Problem::new(reason::RUNTIME_UNSUPPORTED, format!("cannot ask systemd about {}: {error}", runtime.unit))
+        Error::new(Reason::RuntimeUnsupported, format!("cannot ask systemd about {}: {error}", runtime.unit))
     })?;
     Ok(!runtime.restarts_itself() && !["process", "none"].contains(&unit.kill_mode.as_str()))
 }
 
-fn ask(host: Host, runtime: &Runtime) -> Result<Cri> {
-    host.system.ask_cri(&runtime.socket).map_err(|error| {
+fn ask(system: &dyn System, settings: &Settings, runtime: &Runtime) -> Result<CriStatus> {
+    let mut cri = system.ask_cri(&runtime.socket).map_err(|error| {
         tracing::debug!(%error, "the container runtime does not answer");
         // The error's own words vary, and each variation would be a status write.
         let message = format!("{} does not answer at {}", runtime.unit, runtime.socket.display());
-        Problem::new(reason::RUNTIME_UNAVAILABLE, message)
-    })
+        Error::new(Reason::RuntimeUnavailable, message)
+    })?;
+    cri.sandboxes.retain(|sandbox| sandbox.pod.namespace != settings.probe_namespace);
+    cri.sandboxes.sort();
+    Ok(cri)
 }

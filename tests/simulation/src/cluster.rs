@@ -2,11 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
-use sandbar_agent::cluster::{ApiError, Cluster, News, NodeView, Orders, PodView, Probe, View};
+use sandbar_agent::cluster::Cluster;
+use sandbar_agent::model::{ApiError, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, View};
 use sandbar_api::{SandboxNodeStatus, conditions};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::machine::pod;
 use crate::{Kind, Machine, Store, lock};
 
 #[derive(Clone)]
@@ -23,23 +25,19 @@ impl SimulatedCluster {
     pub fn catch_up(&self) -> bool {
         let (store, mut cache) = (lock(&self.store), lock(&self.cache));
         let objects = store.get(Kind::Node, &self.name).zip(store.get(Kind::SandboxNode, &self.name));
-        let objects = objects.filter(|(node, orders)| orders["spec"]["nodeUID"] == node["metadata"]["uid"]);
+        let objects = objects.filter(|(node, sandbox_node)| sandbox_node["spec"]["nodeUID"] == node["metadata"]["uid"]);
         let text = |object: &Value, field| object["metadata"][field].as_str().expect("metadata").to_owned();
-        let versions = objects.map(|(node, orders)| [node, orders].map(|it| text(it, "resourceVersion")));
+        let versions = objects.map(|(node, sandbox_node)| [node, sandbox_node].map(|it| text(it, "resourceVersion")));
         if versions
-            == cache.as_ref().map(|it| [&it.node.resource_version, &it.orders.resource_version].map(String::clone))
+            == cache
+                .as_ref()
+                .map(|it| [&it.node.resource_version, &it.sandbox_node.resource_version].map(String::clone))
         {
             return false;
         }
-        *cache = objects.map(|(node, orders)| View {
+        *cache = objects.map(|(node, sandbox_node)| View {
             node: NodeView::deserialize(&**node).expect("a Node"),
-            orders: Orders {
-                uid: text(orders, "uid"),
-                resource_version: text(orders, "resourceVersion"),
-                generation: orders["metadata"]["generation"].as_i64().expect("a generation"),
-                spec: Ok(Deserialize::deserialize(&orders["spec"]).expect("a spec")),
-                status: Deserialize::deserialize(&orders["status"]).unwrap_or_default(),
-            },
+            sandbox_node: Value::clone(sandbox_node).into(),
             connected: true,
         });
         true
@@ -58,14 +56,14 @@ impl Cluster for SimulatedCluster {
         lock(&self.cache).clone()
     }
 
-    fn write_status(&self, orders: &Orders, status: &SandboxNodeStatus) -> Result<(), ApiError> {
+    fn write_status(&self, sandbox_node: &SandboxNodeView, status: &SandboxNodeStatus) -> Result<(), ApiError> {
         let claims = conditions::is_true(&status.conditions, conditions::AVAILABLE) && self.machine.served().is_some();
         assert!(
             !claims || self.machine.can_run("runsc"),
             "{} calls itself Available and is not: {status:?}",
             self.name
         );
-        self.write(Kind::SandboxNode, &orders.resource_version, |object| object["status"] = json!(status))
+        self.write(Kind::SandboxNode, &sandbox_node.resource_version, |object| object["status"] = json!(status))
     }
 
     fn edit_node(&self, old: &NodeView, new: &NodeView) -> Result<(), ApiError> {
@@ -75,24 +73,17 @@ impl Cluster for SimulatedCluster {
         })
     }
 
-    fn publish(&self, _: &Orders, _: News) {}
+    fn publish(&self, _: &SandboxNodeView, _: KubeEvent) {}
 
     fn pods(&self) -> Result<Vec<PodView>, ApiError> {
-        let pod = |name: &str| {
-            let (namespace, name) = name.split_once('/').expect("a namespace");
-            PodView {
-                namespace: namespace.into(),
-                name: name.into(),
-                controller: Some("Job".into()),
-                ..PodView::default()
-            }
-        };
-        Ok(self.machine.state().sandboxes.iter().map(|sandbox| pod(&sandbox.pod)).collect())
+        let state = self.machine.state();
+        Ok(state.sandboxes.iter().map(|it| pod(it.pod.clone(), &it.handler)).chain(state.pending.clone()).collect())
     }
 
     fn evict(&self, pod: &PodView) -> Result<(), ApiError> {
         self.machine.before("an eviction");
-        self.machine.state().sandboxes.retain(|sandbox| sandbox.pod != pod.full_name());
+        self.machine.state().sandboxes.retain(|sandbox| sandbox.pod != pod.name);
+        self.machine.state().pending.retain(|pending| pending.name != pod.name);
         Ok(())
     }
 
@@ -100,20 +91,11 @@ impl Cluster for SimulatedCluster {
         Ok(false)
     }
 
-    /// Each RuntimeClass has its handler's name.
-    fn probe(&self, runtime_class: &str) -> Probe {
-        self.machine.before("a probe");
-        if self.machine.state().dies_of_probes {
-            self.machine.state().served = None;
-            Probe::NotAdmitted("the kubelet did not take it up".into())
-        } else if self.machine.can_run(runtime_class) {
-            Probe::Sandboxed(Some("4.4.0".into()))
-        } else {
-            Probe::Failed("the shim is broken".into())
-        }
+    fn admit(&self, _: &str) -> Result<(), ApiError> {
+        self.machine.admit()
     }
 
-    fn interrupts(&self, _: i64) -> bool {
-        false
+    fn probe(&self, probe: &Probe, _: &dyn Fn() -> bool) -> PodOutcome {
+        self.machine.run_probe(probe)
     }
 }

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sandbar_agent::guard::unit;
-use sandbar_agent::host::{Root, Sandbox};
+use sandbar_agent::host::Root;
+use sandbar_agent::install::guard;
+use sandbar_agent::model::{PodView, Sandbox};
 use tempfile::TempDir;
 use toml_edit::DocumentMut;
 
@@ -41,6 +42,10 @@ pub(crate) struct State {
     /// `None` while the container runtime is down.
     pub served: Option<BTreeSet<String>>,
     pub sandboxes: Vec<Sandbox>,
+    /// Bound to the node, with no sandbox yet.
+    pub pending: Vec<PodView>,
+    pub obstacle: Option<crate::Obstacle>,
+    pub has_no_bus: bool,
     pub guard_runs: bool,
     pub rebooting: bool,
     pub allergic: bool,
@@ -226,13 +231,28 @@ impl Machine {
             .collect();
     }
 
+    /// Pods of the RuntimeClass `runsc` that are bound to the node and have no sandbox.
+    pub fn set_pending_pods(&self, pods: &[&str]) {
+        self.state().pending = pods.iter().map(|&name| pod(name.into(), "runsc")).collect();
+    }
+
+    /// From now on systemd cannot be reached.
+    pub fn lose_bus(&self) {
+        self.state().has_no_bus = true;
+    }
+
+    /// Someone else restarts the container runtime.
+    pub fn restart_runtime(&self) {
+        let _ = self.start_runtime();
+    }
+
     /// It runs now, and would after a power cut.
     pub fn guard_is_armed(&self) -> bool {
         self.state().guard_runs && self.has_guard_files()
     }
 
     pub(crate) fn has_guard_files(&self) -> bool {
-        [GUARD, unit::FILE, unit::AT_BOOT].iter().all(|path| self.root.is_file(Path::new(path)))
+        [GUARD, guard::FILE, guard::AT_BOOT].iter().all(|path| self.root.is_file(Path::new(path)))
     }
 
     /// How often the container runtime was started.
@@ -246,6 +266,10 @@ impl Machine {
         files::list(self.dir.path(), self.dir.path(), &mut entries).expect("readable files");
         entries
     }
+}
+
+pub(crate) fn pod(name: sandbar_api::PodName, runtime_class: &str) -> PodView {
+    PodView { name, controller: Some("Job".into()), runtime_class: Some(runtime_class.into()), ..PodView::default() }
 }
 
 /// A container's `/dev/shm` is small and allows no programs, and the agent would call such a host ineligible.

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sandbar_agent::cluster::NoCluster;
-use sandbar_agent::{Agent, Metrics, Pass, Settings, guard};
+use sandbar_agent::model::{Job, Settings};
+use sandbar_agent::run::{Agent, Pass, guard};
 use sandbar_api::keys;
 
 use crate::cluster::SimulatedCluster;
@@ -17,18 +17,39 @@ pub struct SimulatedNode {
     cluster: SimulatedCluster,
     agent: Option<Agent>,
     last: Pass,
+    jobs: Arc<Mutex<Jobs>>,
+    pub settings: Settings,
+    /// How many the agent has made.
+    pub passes: usize,
+}
+
+/// A job runs inline, unless it hangs.
+#[derive(Default)]
+struct Jobs {
+    has_ended: bool,
+    /// Downloads hang whose address ends in this.
+    hanging: Option<&'static str>,
+    held: Vec<Box<dyn FnOnce() + Send>>,
 }
 
 impl SimulatedNode {
     pub(crate) fn new(name: &str, machine: Machine, store: &Arc<Mutex<Store>>) -> Self {
         let (name, machine, store) = (name.to_owned(), Arc::new(machine), Arc::clone(store));
         let cluster = SimulatedCluster { name, store, machine: Arc::clone(&machine), cache: Arc::default() };
-        Self { machine, cluster, agent: None, last: Pass::Again }
+        Self {
+            machine,
+            cluster,
+            agent: None,
+            last: Pass::Again,
+            jobs: Arc::default(),
+            settings: Settings::default(),
+            passes: 0,
+        }
     }
 
     /// Brings the agent's watches up to date.
     pub fn catch_up(&mut self) {
-        if self.cluster.catch_up() {
+        if self.cluster.catch_up() | self.agent.as_mut().is_some_and(Agent::poll) {
             self.wake();
         }
     }
@@ -37,10 +58,19 @@ impl SimulatedNode {
         self.last = Pass::Again;
     }
 
+    /// `None` lets those that hang go on.
+    pub fn hang_downloads(&mut self, of: Option<&'static str>) {
+        lock(&self.jobs).hanging = of;
+        for work in std::mem::take(&mut lock(&self.jobs).held) {
+            work();
+        }
+        self.wake();
+    }
+
     pub(crate) fn wake_at(&self) -> Option<Timestamp> {
         match self.last {
             Pass::Again => Some(Timestamp::MIN),
-            Pass::Rest(until) => until,
+            Pass::Requeue(requeue) => requeue.at,
         }
     }
 
@@ -61,16 +91,21 @@ impl SimulatedNode {
         }
         let agent = self.agent.get_or_insert_with(|| {
             self.cluster.catch_up();
-            let (system, cluster) = (SimulatedSystem::new(&self.machine), self.cluster.clone());
-            Agent::new(
-                self.machine.faulty_root(),
-                Box::new(system),
-                Box::new(cluster),
-                Settings::default(),
-                Metrics::default(),
-            )
+            let (system, cluster) = (Arc::new(SimulatedSystem::new(&self.machine)), Arc::new(self.cluster.clone()));
+            let jobs = Arc::clone(&self.jobs);
+            let spawn = move |job: &Job, work: Box<dyn FnOnce() + Send>| {
+                let hangs = |end| matches!(job, Job::Stage(it) if it.sources[0].url.as_ref().is_some_and(|url| url.ends_with(end)));
+                if lock(&jobs).hanging.is_some_and(hangs) {
+                    return lock(&jobs).held.push(work);
+                }
+                work();
+                lock(&jobs).has_ended = true;
+            };
+            Agent::new(self.machine.faulty_root(), system, Some(cluster), self.settings.clone(), Box::new(spawn))
         });
+        self.passes += 1;
         match unless_killed(|| agent.pass()) {
+            Ok(_) if std::mem::take(&mut lock(&self.jobs).has_ended) => self.wake(),
             Ok(pass) => self.last = pass,
             Err(fault) => self.kill(fault),
         }
@@ -88,9 +123,9 @@ impl SimulatedNode {
     /// Until the container runtime is up, and for at least `turn`.
     pub fn run_guard(&mut self, turn: Duration) {
         assert!(self.machine.guard_is_armed(), "{} is lost: no runtime, no agent and no guard", self.cluster.name);
-        let system = Box::new(SimulatedSystem::for_guard(&self.machine, turn));
+        let system = Arc::new(SimulatedSystem::for_guard(&self.machine, turn));
         let mut guard =
-            Agent::new(self.machine.root.clone(), system, Box::new(NoCluster), Settings::default(), Metrics::default());
+            Agent::new(self.machine.root.clone(), system, None, Settings::default(), Box::new(|_, work| work()));
         if let Ok(ended) = unless_killed(|| guard::watch(&mut guard)) {
             assert_eq!(ended, Ok(()));
             assert!(self.machine.served().is_some(), "the guard of {} left its runtime down", self.cluster.name);

@@ -1,6 +1,5 @@
 //! Extensions, pools and payloads for simulated hosts.
 
-use std::fmt::Write;
 use std::sync::LazyLock;
 
 use sandbar_api::keys;
@@ -18,14 +17,19 @@ static ARCHIVES: LazyLock<[Vec<u8>; 3]> = LazyLock::new(|| RELEASES.map(archive)
 
 /// A tree that serves as an archive and as a system extension.
 fn archive(release: &str) -> Vec<u8> {
-    let mut archive = tar::Builder::new(Vec::new());
     let marker = "usr/lib/extension-release.d/extension-release.gvisor".to_owned();
-    for path in PROGRAMS.map(|program| format!("usr/bin/{program}")).into_iter().chain([marker]) {
+    tar(PROGRAMS.map(|program| format!("usr/bin/{program}")).into_iter().chain([marker]), release)
+}
+
+/// Programs that all have the same content.
+pub fn tar(paths: impl Iterator<Item = String>, content: &str) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for path in paths {
         let mut header = tar::Header::new_gnu();
-        header.set_size(release.len() as u64);
+        header.set_size(content.len() as u64);
         header.set_mode(0o755);
         header.set_mtime(1);
-        archive.append_data(&mut header, path, release.as_bytes()).expect("a short path");
+        archive.append_data(&mut header, path, content.as_bytes()).expect("a short path");
     }
     archive.into_inner().expect("memory")
 }
@@ -40,13 +44,14 @@ pub fn offer_payloads(machine: &Machine) {
     }
 }
 
+pub fn digest(content: &[u8]) -> String {
+    format!("sha256:{}", hex::encode(ring::digest::digest(&ring::digest::SHA256, content)))
+}
+
 /// An extension's spec. `release` is `one`, `two`, or `broken`, whose sandboxes do not start.
 pub fn extension(method: &str, release: &str) -> Value {
     let index = RELEASES.iter().position(|known| *known == release).expect("a known release");
-    let mut digest = "sha256:".to_owned();
-    for byte in ring::digest::digest(&ring::digest::SHA256, &ARCHIVES[index]).as_ref() {
-        let _ = write!(digest, "{byte:02x}");
-    }
+    let digest = digest(&ARCHIVES[index]);
     let mut handler = json!({"name": "runsc"});
     let install = match method {
         "rpmOstree" => json!({"packages": [format!("gvisor-{release}")]}),

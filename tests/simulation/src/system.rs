@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sandbar_agent::guard::unit;
-use sandbar_agent::host::{Cri, CriError, Facts, Output, System, Unit};
+use sandbar_agent::host::{Clock, Commands, Cri, CriError, Hardware, Output, Processes, Systemd, Unit};
+use sandbar_agent::install::guard;
+use sandbar_agent::model::{CriStatus, Facts};
 use sandbar_runtime_config::Process;
 
 use crate::faults::die;
@@ -31,7 +32,7 @@ impl SimulatedSystem {
     }
 }
 
-impl System for SimulatedSystem {
+impl Clock for SimulatedSystem {
     fn now(&self) -> Timestamp {
         self.machine.clock.now()
     }
@@ -44,7 +45,9 @@ impl System for SimulatedSystem {
         }
         self.machine.clock.pass(if self.turn_ends.is_some() { duration * 20 } else { duration });
     }
+}
 
+impl Hardware for SimulatedSystem {
     fn facts(&self) -> Facts {
         Facts {
             os: "Simulated Linux".into(),
@@ -58,6 +61,12 @@ impl System for SimulatedSystem {
 
     fn open_device(&self, _: &Path) -> io::Result<()> {
         Err(io::ErrorKind::NotFound.into())
+    }
+}
+
+impl Processes for SimulatedSystem {
+    fn own_program(&self) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(b"the agent".as_slice()))
     }
 
     fn processes(&self) -> Vec<Process> {
@@ -75,7 +84,9 @@ impl System for SimulatedSystem {
     fn running_programs(&self) -> BTreeSet<PathBuf> {
         BTreeSet::new()
     }
+}
 
+impl Commands for SimulatedSystem {
     fn run(&self, command: &[&str], _: Duration) -> io::Result<Output> {
         if matches!(command, ["systemd-sysext", ..] | ["rpm-ostree", "install" | "uninstall" | "cleanup", ..]) {
             self.machine.before("a change to the OS");
@@ -83,18 +94,16 @@ impl System for SimulatedSystem {
         let stdout = self.machine.state().os.run(&self.machine, command);
         Ok(Output { success: stdout.is_some(), stdout: stdout.unwrap_or_default(), stderr: String::new() })
     }
+}
 
-    fn own_program(&self) -> io::Result<Box<dyn Read>> {
-        Ok(Box::new(b"the agent".as_slice()))
-    }
-
-    fn ask_cri(&self, _: &Path) -> Result<Cri, CriError> {
+impl Cri for SimulatedSystem {
+    fn ask_cri(&self, _: &Path) -> Result<CriStatus, CriError> {
         let served = self.machine.served().ok_or_else(|| CriError::NoAnswer("it is down".into()))?;
         let state = self.machine.state();
-        Ok(Cri {
+        Ok(CriStatus {
             name: "containerd".into(),
             version: state.version.into(),
-            run: state.starts.to_string(),
+            invocation: state.starts.to_string(),
             handlers: Some(served),
             sandboxes: state.sandboxes.clone(),
         })
@@ -103,7 +112,9 @@ impl System for SimulatedSystem {
     fn snapshotters(&self, _: &Path) -> io::Result<BTreeSet<String>> {
         Ok(["overlayfs".to_owned()].into())
     }
+}
 
+impl Systemd for SimulatedSystem {
     fn unit(&self, _: &str) -> io::Result<Unit> {
         let state = if self.machine.served().is_some() { "active" } else { "failed" };
         Ok(Unit { state: state.into(), kill_mode: "process".into() })
@@ -112,9 +123,9 @@ impl System for SimulatedSystem {
     fn restart_unit(&self, name: &str, _: Duration) -> io::Result<()> {
         self.machine.before("a restart");
         if self.is_shutting_down() {
-            return Err(io::Error::other("the transaction is destructive"));
+            return Err(io::Error::other("the transaction is destructive, or there is no bus"));
         }
-        if name != unit::NAME {
+        if name != guard::NAME {
             return self.machine.start_runtime();
         }
         self.machine.state().guard_runs = self.machine.has_guard_files();
@@ -134,6 +145,7 @@ impl System for SimulatedSystem {
     }
 
     fn is_shutting_down(&self) -> bool {
-        self.machine.state().rebooting
+        let state = self.machine.state();
+        state.rebooting || state.has_no_bus
     }
 }

@@ -9,54 +9,46 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sandbar_api::reasons::node as reason;
-use sandbar_api::{Disruption, Install};
+use sandbar_api::{Disruption, Reason};
 use sandbar_payload::Shape;
 use status::{Deployment, PackageFile, Packages, Status};
 
-use super::{Method, OsState, Part};
-use crate::host::{Host, QUERY_TIMEOUT};
-use crate::problem::{Problem, Result};
-use crate::record::Record;
-use crate::store::Store;
+use super::method::Method;
+use crate::host::{Host, QUERY_TIMEOUT, Store};
+use crate::model::{Error, Event, OsState, ResolvedExtension, Result, State};
 
 const TRANSACTION_TIMEOUT: Duration = Duration::from_mins(30);
 
 pub struct RpmOstree;
 
 impl Method for RpmOstree {
-    fn is_for(&self, install: &Install) -> bool {
-        install.rpm_ostree.is_some()
-    }
-
     fn shape(&self) -> Shape {
         Shape::Rpms
     }
 
     fn check_host(&self, host: Host) -> Result<()> {
-        let missing =
-            || Problem::new(reason::METHOD_UNSUPPORTED, "the host is not an rpm-ostree system; use `archive`");
+        let missing = || Error::new(Reason::MethodUnsupported, "the host is not an rpm-ostree system; use `archive`");
         let supported = host.root.exists(Path::new("/run/ostree-booted")) && host.has_program("rpm-ostree");
         supported.then_some(()).ok_or_else(missing)
     }
 
-    fn os_state(&self, host: Host, record: &Record, parts: &[&Part]) -> Result<OsState> {
-        if parts.is_empty() && record.packages.is_empty() {
-            return Ok(OsState::default());
+    fn os_state(&self, host: Host, state: &State, extensions: &[&ResolvedExtension]) -> Result<OsState> {
+        if extensions.is_empty() && state.packages.is_empty() {
+            return Ok(OsState::SETTLED);
         }
         let status = match status(host) {
             Ok(status) => status,
             // Not knowing is no reason to close a node that works.
-            Err(busy) => return Ok(OsState { live: false, arranged: false, busy: Some(busy), ..OsState::default() }),
+            Err(busy) => return Ok(OsState { live: false, arranged: false, busy: Some(busy), ..OsState::SETTLED }),
         };
-        let wanted = wanted(host, &record.packages, &status, parts)?;
-        let now = Difference::between(&status.booted, &wanted, &record.packages);
+        let wanted = wanted(host, &state.packages, &status, extensions)?;
+        let now = Transaction::between(&status.booted, &wanted, &state.packages);
         let live = now.is_empty();
-        let arranged = Difference::between(status.next_boot(), &wanted, &record.packages).is_empty();
+        let arranged = Transaction::between(status.next_boot(), &wanted, &state.packages).is_empty();
         let busy = match &status.transaction {
             _ if live && arranged => None,
             Some(method) => Some(format!("the rpm-ostree transaction {method} is running")),
-            None if !live && status.has_foreign_pending(&record.packages) => {
+            None if !live && status.has_foreign_pending(&state.packages) => {
                 Some("someone else has staged an rpm-ostree deployment; waiting for their reboot".to_owned())
             }
             None => None,
@@ -66,22 +58,22 @@ impl Method for RpmOstree {
             live,
             arranged,
             cost: if live { Disruption::None } else { Disruption::Reboot },
-            busy: busy.map(|message| Problem::new(reason::OS_BUSY, message)),
+            busy: busy.map(|message| Error::new(Reason::OsBusy, message)),
         })
     }
 
-    fn change_os(&self, host: Host, store: &mut Store, parts: &[&Part]) -> Result<()> {
-        let (status, ours) = (status(host)?, store.record().packages.clone());
-        let wanted = wanted(host, &ours, &status, parts)?;
-        if Difference::between(&status.booted, &wanted, &ours).is_empty() && !status.has_foreign_pending(&ours) {
+    fn change_os(&self, host: Host, store: &mut Store, extensions: &[&ResolvedExtension]) -> Result<()> {
+        let (status, ours) = (status(host)?, store.state().packages.clone());
+        let wanted = wanted(host, &ours, &status, extensions)?;
+        if Transaction::between(&status.booted, &wanted, &ours).is_empty() && !status.has_foreign_pending(&ours) {
             return transact(host, &["cleanup", "-p"]);
         }
-        let Difference { add, remove } = Difference::between(status.next_boot(), &wanted, &ours);
+        let Transaction { add, remove } = Transaction::between(status.next_boot(), &wanted, &ours);
         if add.is_empty() {
             let names: Vec<&str> = remove.iter().map(String::as_str).collect();
             return transact(host, &[&["uninstall", "--idempotent"], &names[..]].concat());
         }
-        store.update(host.root, |record| record.packages.extend(add.iter().cloned()))?;
+        store.commit(Event::PackagesRequested(add.clone()))?;
         let mut words: Vec<String> = remove.iter().map(|name| format!("--uninstall={name}")).collect();
         for name in add {
             words.push(wanted.files.get(&name).map_or(name, |file| file.to_string_lossy().into_owned()));
@@ -90,9 +82,9 @@ impl Method for RpmOstree {
         transact(host, &[&["install", "--idempotent"], &words[..]].concat())
     }
 
-    fn shipped_files(&self, host: Host, part: &Part) -> Vec<PathBuf> {
-        let list = |name: &String| host.run(reason::INSTALL_FAILED, &["rpm", "-ql", name], QUERY_TIMEOUT).ok();
-        let lists: Vec<String> = package_names(part).iter().filter_map(list).collect();
+    fn shipped_files(&self, host: Host, extension: &ResolvedExtension) -> Vec<PathBuf> {
+        let list = |name: &String| host.run(Reason::InstallFailed, &["rpm", "-ql", name], QUERY_TIMEOUT).ok();
+        let lists: Vec<String> = extension.packages.iter().filter_map(list).collect();
         // rpm-ostree keeps a package's /etc under /usr/etc.
         let on_host = |line: &str| {
             Path::new(line.strip_prefix("/usr").filter(|it| it.starts_with("/etc/")).unwrap_or(line)).to_owned()
@@ -108,12 +100,12 @@ struct Wanted {
 }
 
 /// What to ask rpm-ostree for, so that a deployment holds what is wanted and no more of ours.
-struct Difference {
+struct Transaction {
     add: Vec<String>,
     remove: Vec<String>,
 }
 
-impl Difference {
+impl Transaction {
     fn between(deployment: &Deployment, wanted: &Wanted, ours: &BTreeSet<String>) -> Self {
         let (has, wanted) = (&deployment.packages, &wanted.packages);
         let differs = |name: &&String| has.get(*name) != wanted.get(*name);
@@ -128,21 +120,17 @@ impl Difference {
     }
 }
 
-fn package_names(part: &Part) -> &[String] {
-    part.extension.install.rpm_ostree.as_ref().map_or(&[], |method| &method.packages)
-}
-
 /// Leaves out what the base image has or someone else layered.
-fn wanted(host: Host, ours: &BTreeSet<String>, status: &Status, parts: &[&Part]) -> Result<Wanted> {
+fn wanted(host: Host, ours: &BTreeSet<String>, status: &Status, extensions: &[&ResolvedExtension]) -> Result<Wanted> {
     let is_installed = |name: &str| host.system.run(&["rpm", "-q", name], QUERY_TIMEOUT).is_ok_and(|it| it.success);
     let mut wanted = Wanted::default();
-    for part in parts {
-        for name in package_names(part) {
+    for extension in extensions {
+        for name in &extension.packages {
             if !ours.contains(name) && (status.booted.packages.contains_key(name) || is_installed(name)) {
                 continue;
             }
             let mut identity = None;
-            if let Some(payload) = &part.payload {
+            if let Some(payload) = &extension.payload {
                 let (file, stem) = find_file(host, &payload.files(), name)?;
                 wanted.files.insert(name.clone(), file);
                 identity = Some(stem);
@@ -171,21 +159,21 @@ fn find_file(host: Host, dir: &Path, name: &str) -> Result<(PathBuf, String)> {
             let count = if first.is_some() { "more than one" } else { "no" };
             let message =
                 format!("the sources hold {count} {name}-VERSION-RELEASE.{arch}.rpm; correct them or `packages`");
-            Err(Problem::new(reason::INSTALL_FAILED, message))
+            Err(Error::new(Reason::InstallFailed, message))
         }
     }
 }
 
 fn status(host: Host) -> Result<Status> {
-    let json = host.run(reason::OS_BUSY, &["rpm-ostree", "status", "--json"], QUERY_TIMEOUT)?;
-    Status::parse(&json).map_err(|why| Problem::new(reason::OS_BUSY, format!("cannot read rpm-ostree's status: {why}")))
+    let json = host.run(Reason::OsBusy, &["rpm-ostree", "status", "--json"], QUERY_TIMEOUT)?;
+    Status::parse(&json).map_err(|why| Error::new(Reason::OsBusy, format!("cannot read rpm-ostree's status: {why}")))
 }
 
 fn transact(host: Host, arguments: &[&str]) -> Result<()> {
-    match host.run(reason::INSTALL_FAILED, &[&["rpm-ostree"], arguments].concat(), TRANSACTION_TIMEOUT) {
+    match host.run(Reason::InstallFailed, &[&["rpm-ostree"], arguments].concat(), TRANSACTION_TIMEOUT) {
         // rpm-ostree has one exit code for all errors.
-        Err(problem) if problem.log_tail.as_ref().is_some_and(|words| words.contains("Transaction in progress")) => {
-            Err(Problem::new(reason::OS_BUSY, "another rpm-ostree transaction is running"))
+        Err(error) if error.log_tail.as_ref().is_some_and(|words| words.contains("Transaction in progress")) => {
+            Err(Error::new(Reason::OsBusy, "another rpm-ostree transaction is running"))
         }
         result => result.map(drop),
     }

@@ -45,6 +45,8 @@ reasons! {
             => "Install the kernel's module package on the node.";
         InstallDirNotExecutable: "The install directory is on a noexec mount."
             => "Set the chart's agent.installDir to a directory that allows programs.";
+        InstallDirInUse: "The install directory holds files that are not sandbar's."
+            => "Set the chart's agent.installDir to a directory of sandbar's own.";
         InsufficientSpace: "The install directory's file system is nearly full."
             => "Free some space, or set the chart's agent.installDir.";
         MethodUnsupported: "The host lacks what the install method needs."

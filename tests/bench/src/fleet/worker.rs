@@ -6,18 +6,18 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::BoxFuture;
 use http::{HeaderValue, Request, Response};
 use kube::client::Body;
 use kube::{Client, Config};
-use sandbar_agent::cluster::{
-    ApiCluster, ApiError, Cluster, News, NodeView, Orders, PodView, Probe, ProbeSettings, View,
+use sandbar_agent::act::spawn_thread;
+use sandbar_agent::cluster::{ApiCluster, Cluster, ProbeSettings};
+use sandbar_agent::model::{
+    ApiError, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, Settings, View,
 };
-use sandbar_agent::daemon::{self, Alarm};
-use sandbar_agent::{Agent, Metrics, Settings};
+use sandbar_agent::run::{Agent, Waker, daemon};
 use sandbar_api::SandboxNodeStatus;
 use sandbar_service::{LogFormat, ServiceArgs, Shutdown};
 use sandbar_simulation::{Clock, Machine, SimulatedSystem, objects};
@@ -69,13 +69,12 @@ pub fn serve() -> Result<()> {
 fn start(name: &str, client: Client, shutdown: &Shutdown) -> Result<(Host, JoinHandle<()>)> {
     let machine = Arc::new(Machine::new("2.1.4", Clock::default()));
     objects::offer_payloads(&machine);
-    let (settings, alarm, shutdown) = (Settings::default(), Alarm::default(), shutdown.clone());
-    let namespace = settings.probe_namespace.clone();
-    let probes = ProbeSettings { namespace, image: String::new(), pull_secrets: Vec::new(), timeout: Duration::ZERO };
-    let host = Host { api: ApiCluster::start(client, name, probes, &alarm, shutdown.clone()), machine };
-    let (root, system) = (host.machine.faulty_root(), Box::new(SimulatedSystem::new(&host.machine)));
-    let mut agent = Agent::new(root, system, Box::new(host.clone()), settings, Metrics::default());
-    let thread = std::thread::Builder::new().spawn(move || daemon::work(&mut agent, &alarm, &shutdown, Agent::pass))?;
+    let (settings, waker, shutdown) = (Settings::default(), Waker::default(), shutdown.clone());
+    let api = ApiCluster::start(client, name, ProbeSettings::default(), waker.callback(), shutdown.clone());
+    let host = Host { api, machine };
+    let (root, system) = (host.machine.faulty_root(), Arc::new(SimulatedSystem::new(&host.machine)));
+    let mut agent = Agent::new(root, system, Some(Arc::new(host.clone())), settings, spawn_thread(waker.callback()));
+    let thread = std::thread::Builder::new().spawn(move || daemon::work(&mut agent, &waker, &shutdown, Agent::pass))?;
     Ok((host, thread))
 }
 
@@ -83,7 +82,7 @@ fn census(hosts: &[Host]) -> Census {
     let mut census = Census::default();
     for Host { api, machine } in hosts {
         census.connected += u32::from(api.is_connected());
-        census.reported += u32::from(api.view().is_some_and(|view| view.orders.status.phase.is_some()));
+        census.reported += u32::from(api.view().is_some_and(|view| view.sandbox_node.status.phase.is_some()));
         census.effects += machine.effects().len();
     }
     census
@@ -124,16 +123,16 @@ impl Cluster for Host {
         self.api.view()
     }
 
-    fn write_status(&self, orders: &Orders, status: &SandboxNodeStatus) -> Result<(), ApiError> {
-        self.api.write_status(orders, status)
+    fn write_status(&self, sandbox_node: &SandboxNodeView, status: &SandboxNodeStatus) -> Result<(), ApiError> {
+        self.api.write_status(sandbox_node, status)
     }
 
     fn edit_node(&self, old: &NodeView, new: &NodeView) -> Result<(), ApiError> {
         self.api.edit_node(old, new)
     }
 
-    fn publish(&self, orders: &Orders, news: News) {
-        self.api.publish(orders, news);
+    fn publish(&self, sandbox_node: &SandboxNodeView, event: KubeEvent) {
+        self.api.publish(sandbox_node, event);
     }
 
     fn pods(&self) -> Result<Vec<PodView>, ApiError> {
@@ -148,11 +147,11 @@ impl Cluster for Host {
         self.api.is_only_node()
     }
 
-    fn probe(&self, _: &str) -> Probe {
-        if self.machine.can_run("runsc") { Probe::Sandboxed(None) } else { Probe::Failed("the shim is broken".into()) }
+    fn admit(&self, _: &str) -> Result<(), ApiError> {
+        Ok(())
     }
 
-    fn interrupts(&self, generation: i64) -> bool {
-        self.api.interrupts(generation)
+    fn probe(&self, probe: &Probe, _: &dyn Fn() -> bool) -> PodOutcome {
+        self.machine.run_probe(probe)
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
-use sandbar_agent::host::{Linux, System};
+use sandbar_agent::host::{Cri, Linux};
 use sandbar_tests::{Object, json, objects};
 use tokio::runtime::Handle;
 

@@ -1,11 +1,14 @@
 //! Promises that must hold whenever anything dies, fails or lags.
 #![expect(clippy::unwrap_used, reason = "a helper fails its test by panicking")]
 
+mod busy;
 mod faults;
 mod fleet;
 mod kata;
+mod leaving;
 mod mishaps;
 mod state;
+mod support;
 mod upgrade;
 
 use serde_json::Value;

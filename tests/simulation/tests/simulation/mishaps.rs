@@ -1,51 +1,19 @@
 //! Hosts that are slow, fragile or rebooted by others.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use sandbar_simulation::objects::{self, extension};
 use sandbar_simulation::{Kind, Machine, World};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::is;
-
-const NODE: &str = "node";
-const CONFIG: &str = "/etc/containerd/config.toml";
-
-/// With a node that is not selected yet.
-fn world(method: &str, disruption: &Value) -> (World, Arc<Machine>) {
-    let mut world = World::default();
-    world.add_node(NODE, "1.7.27");
-    world.store().create(Kind::Pool, objects::pool(&json!({}), disruption));
-    world.set_extension(extension(method, "one"));
-    pass(&mut world, 1);
-    let machine = Arc::clone(&world.nodes[NODE].machine);
-    (world, machine)
-}
-
-fn pass(world: &mut World, minutes: u32) {
-    for _ in 0..minutes {
-        world.nodes.get_mut(NODE).unwrap().wake();
-        world.settle(Duration::from_mins(1), |_| ());
-    }
-}
-
-/// The node's phase, and why it is degraded.
-fn standing(world: &World) -> String {
-    let report = world.get(Kind::SandboxNode, NODE);
-    let degraded = report["status"]["conditions"].as_array().unwrap().iter().find(|it| it["type"] == "Degraded");
-    format!("{} {}", report["status"]["phase"].as_str().unwrap(), degraded.unwrap()["reason"].as_str().unwrap())
-}
+use crate::support::{CONFIG, NODE, pass, read, standing, world};
 
 fn assert_rolled_back(world: &World, machine: &Machine, reason: &str) {
     assert_eq!(standing(world), format!("Failed {reason}"));
     assert_eq!(machine.served(), Some(["runc".to_owned()].into()));
     assert!(!machine.guard_is_armed() && !world.nodes[NODE].is_open());
-}
-
-fn read(machine: &Machine, path: &str) -> Option<Vec<u8>> {
-    machine.root.read(Path::new(path)).unwrap()
 }
 
 #[test]
@@ -121,4 +89,54 @@ fn a_node_whose_config_cannot_be_read_is_open_only_while_it_has_its_shim() {
     machine.root.remove(Path::new("/var/lib/sandbar/versions")).unwrap();
     pass(&mut world, 1);
     assert!(!world.nodes[NODE].is_open());
+}
+
+#[test]
+fn a_systemd_that_never_answers_is_no_excuse_for_ever() {
+    let (mut world, machine) = world("archive", &json!({}));
+    machine.lose_bus();
+    world.select(NODE, true);
+    pass(&mut world, 3);
+    assert_eq!(standing(&world), "Enabling AsExpected");
+    pass(&mut world, 6);
+    assert_rolled_back(&world, &machine, "HostWriteFailed");
+}
+
+#[test]
+fn an_install_directory_with_others_files_is_refused_and_left_alone() {
+    for theirs in
+        ["/usr/local/bin/tool", "/usr/local/versions/1.0/tool", "/usr/local/payloads/tool", "/usr/local/current/tool"]
+    {
+        let (mut world, machine) = world("archive", &json!({}));
+        machine.write(theirs, "theirs");
+        let (before, node) = (machine.snapshot(), world.nodes.get_mut(NODE).unwrap());
+        node.settings.install_dir = "/usr/local".into();
+        node.kill(sandbar_simulation::Fault::Crash);
+        world.select(NODE, true);
+        pass(&mut world, 1);
+        assert_eq!(standing(&world), "Failed InstallDirInUse");
+        world.select(NODE, false);
+        pass(&mut world, 1);
+        assert_eq!((standing(&world), machine.snapshot()), ("Disabled AsExpected".to_owned(), before));
+    }
+}
+
+#[test]
+fn a_corrected_url_brings_a_program_that_had_the_wrong_name() {
+    let (mut world, machine) = world("archive", &json!({}));
+    let with_shim_at = |path: &str| {
+        let source = |path: &str, content: &str| {
+            machine.write(path, content);
+            json!({"url": format!("file://{path}"), "digest": objects::digest(content.as_bytes())})
+        };
+        let sources = [source("/srv/runsc", "#!runsc"), source(path, "#!shim")];
+        json!({"runtime": "GVisor", "install": {"archive": {"sources": sources}}, "handlers": [{"name": "runsc"}]})
+    };
+    world.set_extension(with_shim_at("/srv/download"));
+    world.select(NODE, true);
+    pass(&mut world, 1);
+    assert_eq!(standing(&world), "Failed ShimNotFound");
+    world.set_extension(with_shim_at("/srv/containerd-shim-runsc-v1"));
+    pass(&mut world, 1);
+    assert_eq!(standing(&world), "Enabled AsExpected");
 }

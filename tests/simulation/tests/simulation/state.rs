@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use sandbar_agent::layout::STATE_FILE;
-use sandbar_agent::record::Record;
+use sandbar_agent::model::State;
+use sandbar_agent::model::layout::STATE_FILE;
+use sandbar_api::Reason;
 use sandbar_simulation::objects::{self, extension};
 use sandbar_simulation::{Kind, World};
 use serde_json::{Value, json};
@@ -15,14 +16,14 @@ const FORMAT_1: &str = include_str!("state-1.json");
 #[test]
 fn format_1_is_read_whole() {
     let written: Value =
-        serde_json::from_slice(&Record::parse(FORMAT_1.as_bytes()).unwrap().to_bytes().unwrap()).unwrap();
+        serde_json::from_slice(&State::parse(FORMAT_1.as_bytes()).unwrap().to_bytes().unwrap()).unwrap();
     assert_eq!(written, serde_json::from_str::<Value>(FORMAT_1).unwrap());
     let resaved = format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n"));
-    assert_eq!(Record::parse(resaved.as_bytes()), Record::parse(FORMAT_1.as_bytes()));
+    assert_eq!(State::parse(resaved.as_bytes()), State::parse(FORMAT_1.as_bytes()));
 }
 
 #[test]
-fn damage_gives_a_record_that_round_trips_or_an_error_that_quotes_nothing() {
+fn damage_gives_a_state_that_round_trips_or_an_error_that_quotes_nothing() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut refused = 0;
     for _ in 0..2000 {
@@ -33,10 +34,10 @@ fn damage_gives_a_record_that_round_trips_or_an_error_that_quotes_nothing() {
             1 => bytes[at] = random.u8(..),
             _ => drop(bytes.drain(at..bytes.len().min(at + random.usize(1..200)))),
         }
-        match Record::parse(&bytes) {
-            Ok(record) => assert_eq!(Record::parse(&record.to_bytes().unwrap()), Ok(record)),
-            Err(problem) => {
-                assert!(problem.is("StateUnreadable") && !problem.message.contains("hunter2"), "{problem}");
+        match State::parse(&bytes) {
+            Ok(state) => assert_eq!(State::parse(&state.to_bytes().unwrap()), Ok(state)),
+            Err(error) => {
+                assert!(error.reason == Reason::StateUnreadable && !error.message.contains("hunter2"), "{error}");
                 refused += 1;
             }
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sandbar_agent::record::Record;
+use sandbar_agent::model::State;
 use sandbar_simulation::{Kind, RecordedFile, RecordedMachine, World};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -67,7 +67,7 @@ fn preinstalled_runtimes_are_taken_over() {
 #[test]
 fn every_state_file_is_read_and_written_back_the_same() {
     for state in recorded::<Value>("states") {
-        let written = Record::parse(state.to_string().as_bytes()).unwrap().to_bytes().unwrap();
+        let written = State::parse(state.to_string().as_bytes()).unwrap().to_bytes().unwrap();
         assert_eq!(serde_json::from_slice::<Value>(&written).unwrap(), state);
     }
 }

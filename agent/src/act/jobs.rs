@@ -1,0 +1,141 @@
+//! Downloads and probes, each on a thread of its own, so that none holds up a status, a repair or a rollback.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+
+use jiff::Timestamp;
+use sandbar_api::Reason;
+use sandbar_runtime_config::Runtime;
+
+use crate::cluster::Cluster;
+use crate::host::{Host, System, journal};
+use crate::install::payload;
+use crate::model::{Action, Error, Job, Observed, Output, PodOutcome, Probe, Result, Settings};
+
+/// Runs a job. The simulation does so inline, or never.
+pub type Spawn = Box<dyn Fn(&Job, Box<dyn FnOnce() + Send>) + Send>;
+
+/// `wake` is called once the job's result can be collected. A thread that cannot be had counts as a job that failed.
+pub fn spawn_thread(wake: impl Fn() + Clone + Send + 'static) -> Spawn {
+    Box::new(move |_, work| {
+        let wake = wake.clone();
+        let _ = std::thread::Builder::new().name("job".to_owned()).spawn(move || {
+            work();
+            wake();
+        });
+    })
+}
+
+pub struct Jobs {
+    spawn: Spawn,
+    running: Vec<Running>,
+}
+
+struct Running {
+    action: Action,
+    began: Timestamp,
+    cancelled: Arc<AtomicBool>,
+    result: mpsc::Receiver<Result<Output>>,
+}
+
+impl Jobs {
+    pub fn new(spawn: Spawn) -> Self {
+        Self { spawn, running: Vec::new() }
+    }
+
+    /// Those that were cancelled count too, until they have let go of their files.
+    pub fn running(&self) -> Vec<Action> {
+        self.running.iter().map(|job| job.action.clone()).collect()
+    }
+
+    /// The jobs that have ended, each with when it began. One that was cancelled has no result.
+    pub fn collect(&mut self) -> Vec<(Action, Timestamp, Option<Result<Output>>)> {
+        let mut ended = Vec::new();
+        self.running.retain(|job| {
+            let result = match job.result.try_recv() {
+                Err(mpsc::TryRecvError::Empty) => return true,
+                result => {
+                    result.unwrap_or_else(|_| Err(Error::new(Reason::NodeBusy, "the agent got no thread for it")))
+                }
+            };
+            let counts = !job.cancelled.load(Ordering::Relaxed) || matches!(result, Ok(Output::Nothing));
+            ended.push((job.action.clone(), job.began, counts.then_some(result)));
+            false
+        });
+        ended
+    }
+
+    pub fn cancel_all_but(&mut self, wanted: &[Action]) {
+        for running in &mut self.running {
+            match wanted.iter().find(|it| it.job() == running.action.job() && it.key() == running.action.key()) {
+                // A download for the next version may have become a repair.
+                Some(action) => running.action = action.clone(),
+                None => running.cancelled.store(true, Ordering::Relaxed),
+            }
+        }
+    }
+
+    /// Lets each job clear up, as a probe deletes its pod.
+    pub fn stop(&mut self) {
+        self.cancel_all_but(&[]);
+        self.running.drain(..).for_each(|job| drop(job.result.recv()));
+    }
+
+    /// Says whether it did. One probe runs at a time, and one job on a payload.
+    pub fn start(&mut self, action: &Action, host: Host, world: World, observed: &Observed) -> bool {
+        let is_free =
+            |job: &&Job| !self.running.iter().any(|it| it.action.job().is_some_and(|it| it.dir() == job.dir()));
+        let Some(job) = action.job().filter(is_free) else { return false };
+        let (cancelled, (sender, result)) = (Arc::<AtomicBool>::default(), mpsc::channel());
+        self.running.push(Running {
+            action: action.clone(),
+            began: host.system.now(),
+            cancelled: cancelled.clone(),
+            result,
+        });
+        let (root, layout, facts) = (host.root.clone(), host.layout.clone(), host.facts.clone());
+        let (own, runtime) = (job.clone(), observed.runtime.runtime.clone().zip(observed.invocation()));
+        let work = move || {
+            let host = Host { root: &root, system: &*world.system, layout: &layout, facts: &facts };
+            let cancelled = || cancelled.load(Ordering::Relaxed);
+            let _ = sender.send(match &own {
+                Job::Stage(it) => payload::stage(host, it, &world.settings, &cancelled).map(|()| Output::Nothing),
+                Job::Audit(dir) => Ok(payload::audit(host, dir).map_or(Output::Nothing, Output::Damage)),
+                Job::Probe(probe) => run_probe(host, world.cluster.as_deref(), probe, runtime, &cancelled),
+            });
+        };
+        (self.spawn)(job, Box::new(work));
+        true
+    }
+}
+
+/// What a job takes along.
+#[derive(Clone)]
+pub struct World {
+    pub system: Arc<dyn System>,
+    /// The guard has none.
+    pub cluster: Option<Arc<dyn Cluster>>,
+    pub settings: Arc<Settings>,
+}
+
+fn run_probe(
+    host: Host,
+    cluster: Option<&dyn Cluster>,
+    probe: &Probe,
+    runtime: Option<(Runtime, String)>,
+    cancelled: &dyn Fn() -> bool,
+) -> Result<Output> {
+    let (cluster, (runtime, invocation)) = cluster.zip(runtime).ok_or_else(|| Error::no_probe("nothing answers"))?;
+    let since = host.system.now();
+    let journal = || journal::tail(host.system, &runtime.unit, since);
+    let has_died = || !host.system.ask_cri(&runtime.socket).is_ok_and(|cri| cri.invocation == invocation);
+    Ok(match cluster.probe(probe, cancelled) {
+        passed @ (PodOutcome::Sandboxed(_) | PodOutcome::OnNodeKernel) => Output::Pod(passed, None),
+        _ if has_died() => {
+            let message = format!("{} went down during the probe", runtime.unit);
+            Output::RuntimeDied(Error::new(Reason::RuntimeRestartFailed, message).with_log_tail(journal()))
+        }
+        failed @ (PodOutcome::Failed(_) | PodOutcome::TimedOut(_)) => Output::Pod(failed, journal()),
+        unanswered => Output::Pod(unanswered, None),
+    })
+}

@@ -1,0 +1,106 @@
+//! Carries out one step. Each may be cut short anywhere and taken again.
+
+mod config;
+mod evict;
+mod jobs;
+mod restart;
+
+pub use jobs::{Jobs, Spawn, World, spawn_thread};
+use sandbar_api::{Grant, Reason};
+use sandbar_runtime_config::Runtime;
+
+use crate::cluster::Cluster;
+use crate::host::{Host, Store, journal};
+use crate::install::{self, guard, link, modules, reboot_request, tree};
+use crate::model::{Action, ApiError, ChangeEvent, Error, Event, Garbage, Observed, Result, Settings, Step};
+
+/// All that a step may use.
+pub struct Executor<'a> {
+    pub host: Host<'a>,
+    pub settings: &'a Settings,
+    /// The guard has none.
+    pub cluster: Option<&'a dyn Cluster>,
+    pub store: &'a mut Store,
+    pub observed: &'a Observed,
+    /// Of the change that the step was decided for.
+    pub grant: Option<Grant>,
+}
+
+impl Executor<'_> {
+    pub fn take(&mut self, Action { step, subject, .. }: &Action) -> Result<()> {
+        let host = self.host;
+        match step {
+            Step::Commit(event) => self.store.commit(event.clone()),
+            Step::Fail(_, error) => Err(self.with_journal(error.clone())),
+            Step::Run(_) => Ok(()),
+            Step::CheckAdmission(classes) => {
+                let admitted = self.cluster().and_then(|it| classes.iter().try_for_each(|class| it.admit(class)));
+                admitted.map_err(|error| Error::no_probe(&error.to_string()))
+            }
+            Step::ArmGuard => {
+                guard::arm(host, self.store, self.settings.guard_timeout)?;
+                self.advance(ChangeEvent::Guarded)
+            }
+            Step::ChangeOs => {
+                subject.os().busy.clone().map_or_else(|| install::change_os(host, self.store, subject), Err)
+            }
+            Step::EvictSandboxes(evictions) => self.evict(evictions),
+            Step::Cordon => self.cordon(),
+            Step::Drain(evictions) => self.drain(evictions),
+            Step::Reboot => self.reboot(),
+            Step::RequestReboot => reboot_request::leave(host.root),
+            Step::LoadModules => modules::load(host, self.store, subject),
+            Step::WriteFiles(files) => files.iter().try_for_each(|files| tree::write(host.root, files)),
+            Step::Link => link::write(host, subject),
+            Step::EditConfig => self.edit_config(subject),
+            Step::RestoreConfig => self.restore_config(subject),
+            Step::StripConfig => self.strip_config(),
+            Step::RestartRuntime => self.restart_runtime(),
+            Step::DisarmGuard => guard::disarm(host),
+            Step::Tidy => self.remove(&self.observed.garbage),
+        }
+    }
+
+    /// Records how far the change has come. A repair has nothing to record.
+    fn advance(&mut self, event: ChangeEvent) -> Result<()> {
+        self.grant.clone().map_or(Ok(()), |grant| self.store.commit(Event::Change(grant, event)))
+    }
+
+    fn reboot(&mut self) -> Result<()> {
+        let Host { system, facts, .. } = self.host;
+        self.advance(ChangeEvent::Rebooting { boot_id: facts.boot_id.clone(), at: system.now() })?;
+        // A reboot that is not on record could be the first of many.
+        self.store.flush()?;
+        system.reboot().map_err(|error| Error::new(Reason::RebootFailed, format!("cannot reboot the node: {error}")))
+    }
+
+    fn remove(&mut self, garbage: &Garbage) -> Result<()> {
+        let root = self.host.root;
+        garbage.temporaries.iter().try_for_each(|path| root.discard_temporary(path))?;
+        garbage.paths.iter().try_for_each(|path| root.remove(path))?;
+        garbage.empty_dirs.iter().try_for_each(|dir| root.remove_if_empty(dir))?;
+        let paths = [&garbage.forgotten[..], &garbage.empty_dirs].concat();
+        self.store.commit(Event::Forgot { paths, packages: garbage.forgotten_packages.clone() })?;
+        if garbage.state_file { self.store.remove_file() } else { Ok(()) }
+    }
+
+    fn cluster(&self) -> Result<&dyn Cluster, ApiError> {
+        self.cluster.ok_or_else(|| ApiError::Unreachable("there is no cluster".to_owned()))
+    }
+
+    fn runtime(&self) -> Result<(&Runtime, &str)> {
+        let observed = &self.observed.runtime;
+        let unknown = || Error::new(Reason::RuntimeUnavailable, "the container runtime does not answer");
+        observed.runtime.as_ref().zip(observed.version.as_deref()).ok_or_else(unknown)
+    }
+
+    /// Adds the container runtime's own words to an error that is about it.
+    fn with_journal(&self, error: Error) -> Error {
+        match &self.store.state().change {
+            Some(change) if matches!(error.reason, Reason::RuntimeRestartFailed | Reason::HandlerNotServed) => {
+                error.with_log_tail(journal::tail(self.host.system, &change.runtime.unit, change.grant.at.0))
+            }
+            _ => error,
+        }
+    }
+}

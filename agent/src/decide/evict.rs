@@ -1,0 +1,73 @@
+//! Which pods must leave the node, and which stay.
+
+use std::collections::BTreeSet;
+
+use sandbar_api::{PodName, keys};
+
+use super::context::Context;
+use crate::model::{Drain, Evictions, HostDiff, PodView};
+
+impl Context<'_> {
+    /// Whether the next decision depends on the pods that are bound to the node.
+    pub fn needs_pods(&self) -> bool {
+        let change = self.state.change.as_ref().filter(|change| change.failure.is_none());
+        // While sandboxes run, they are reason enough to wait.
+        let could_go_on =
+            |dropped: &BTreeSet<String>| change.is_some() || self.observed.sandboxes_on(dropped).is_empty();
+        !self.state.is_rolling_back()
+            && (change.is_some_and(|change| matches!(change.progress.drain, Drain::Cordoned(_)))
+                || self.observed.diffs().map(|diff| dropped(self, diff)).any(|it| !it.is_empty() && could_go_on(&it)))
+    }
+
+    fn pods(&self) -> impl Iterator<Item = &PodView> {
+        self.observed.pods.iter().flatten().flatten().filter(|pod| !pod.finished)
+    }
+}
+
+/// The handlers of ours that the target does not have.
+pub(super) fn dropped(context: &Context, diff: &HostDiff) -> BTreeSet<String> {
+    &(&diff.registered | &context.observed.last_good.handler_names()) - &diff.handler_names()
+}
+
+/// The pods on those handlers. One that is bound but has no sandbox at the moment could never start again.
+pub(super) fn pods_on_dropped_handlers(context: &Context, diff: &HostDiff) -> BTreeSet<PodName> {
+    let handlers = dropped(context, diff);
+    let uses = |pod: &PodView, handler: &String| {
+        let class = context.spec().and_then(|spec| spec.runtime_classes.get(handler));
+        pod.runtime_class.is_some()
+            && (pod.runtime_class.as_ref() == class || pod.node_selector.contains_key(&keys::ready_label(handler)))
+    };
+    let bound = context.pods().filter(|pod| handlers.iter().any(|handler| uses(pod, handler))).map(|pod| &pod.name);
+    context.observed.sandboxes_on(&handlers).into_iter().map(|sandbox| &sandbox.pod).chain(bound).cloned().collect()
+}
+
+pub(super) fn of_dropped_handlers(context: &Context, diff: &HostDiff) -> Option<Evictions> {
+    let mut evictions = Evictions::default();
+    for name in pods_on_dropped_handlers(context, diff) {
+        match context.pods().find(|pod| pod.name == name && !pod.terminating) {
+            Some(pod) => evictions.pods.push(pod.clone()),
+            None => evictions.ending.push(name),
+        }
+    }
+    Some(evictions).filter(|it| *it != Evictions::default())
+}
+
+pub(super) fn for_drain(context: &Context) -> Evictions {
+    let mut evictions = Evictions::default();
+    match &context.observed.pods {
+        Some(Ok(_)) => {}
+        Some(Err(error)) => evictions.stuck.push(error.message.clone()),
+        None => evictions.stuck.push("the node's pods are not known".to_owned()),
+    }
+    for pod in context.pods() {
+        match pod.controller.as_deref() {
+            Some("DaemonSet" | "Node") => {}
+            _ if pod.terminating => evictions.ending.push(pod.name.clone()),
+            None => {
+                evictions.stuck.push(format!("{} has no controller to make it again, so delete it yourself", pod.name));
+            }
+            Some(_) => evictions.pods.push(pod.clone()),
+        }
+    }
+    evictions
+}

@@ -1,0 +1,185 @@
+//! Folds a decision into the node's status. The same context always gives the same status.
+
+mod events;
+mod steps;
+
+pub use events::events;
+use jiff::Timestamp;
+use sandbar_api::conditions::{self, AVAILABLE, DEGRADED, Finding, METADATA_APPLIED, PROGRESSING};
+use sandbar_api::{
+    BLOCKED_BY_LIMIT, ConfigVersions, Finished, NextState, Phase, Reason, SandboxNodeStatus, keys, text,
+};
+
+use super::context::Context;
+use super::decision::{Decision, Stage};
+use super::node::{NodeEdit, Scheduling};
+use crate::model::{Error, SandboxNodeView};
+
+struct Report<'a> {
+    context: &'a Context<'a>,
+    decision: &'a Decision,
+    scheduling: &'a Scheduling,
+    edit: &'a NodeEdit,
+    /// Why the Node is not as it should be.
+    node_error: Option<Error>,
+}
+
+pub(super) fn of(
+    context: &Context,
+    decision: &Decision,
+    scheduling: &Scheduling,
+    edit: &NodeEdit,
+) -> SandboxNodeStatus {
+    let (Context { state, observed, now, .. }, reported) = (context, context.reported());
+    let generation = context.view.map_or(0, |view| view.sandbox_node.generation);
+    let refusal = context.memory.node_refusal.as_ref().map(|why| Error::new(Reason::NodeUpdateFailed, why));
+    let report = Report { context, decision, scheduling, edit, node_error: refusal.or(edit.fight.clone()) };
+    let findings = [
+        (AVAILABLE, report.available()),
+        (PROGRESSING, report.progressing()),
+        (DEGRADED, report.degraded()),
+        (METADATA_APPLIED, report.metadata_applied()),
+    ];
+    let findings = findings.into_iter().chain(steps::findings(context, decision));
+
+    let finished = context.grant().filter(|_| context.is_finishing() && !report.is_completing());
+    let handlers = state.last_good.iter().flat_map(|installed| &installed.handlers);
+    let released = state.change.as_ref().filter(|change| change.progress.release.is_some());
+    // Or a grant that has waited days for its reboot would be overdue until `finished` says otherwise.
+    let still_released = reported.released_grant.filter(|_| report.is_completing());
+    let installed =
+        observed.change.iter().fold(observed.last_good.handler_names(), |all, it| &all | &it.handler_names());
+    SandboxNodeStatus {
+        observed_generation: generation,
+        phase: Some(report.phase()),
+        config_version: Some(report.versions()),
+        next: decision.request.clone(),
+        accepted_grant: state.accepted_grant().or(reported.accepted_grant.as_ref()).cloned(),
+        finished: finished
+            .map(|it| Finished { grant: it.id, at: conditions::time(*now) })
+            .or(reported.finished.clone()),
+        released_grant: released.map(|change| change.grant.id).or(still_released),
+        last_failure: state.last_failure().or(reported.last_failure.as_ref()).cloned(),
+        host: Some(observed.host_facts(reported.host.as_ref())),
+        handlers: handlers.filter(|handler| scheduling.proven.contains(&handler.name)).cloned().collect(),
+        installed_handlers: (&installed | &observed.last_good.registered).into_iter().collect(),
+        serving: scheduling.is_open() && !report.lacks_a_label(),
+        blocking_budgets: decision.budgets.iter().take(BLOCKED_BY_LIMIT).cloned().collect(),
+        conditions: findings
+            .map(|(type_, it)| it.into_condition(type_, &reported.conditions, generation, *now))
+            .collect(),
+        ..SandboxNodeStatus::default()
+    }
+}
+
+/// For a node whose spec or state cannot be read, and of which so nothing is known.
+pub fn unreadable_status(object: &SandboxNodeView, error: &Error, now: Timestamp) -> SandboxNodeStatus {
+    let SandboxNodeView { status, generation, .. } = object;
+    let condition = |(type_, holds)| finding(holds, error).into_condition(type_, &status.conditions, *generation, now);
+    SandboxNodeStatus {
+        observed_generation: *generation,
+        phase: Some(Phase::Failed),
+        next: None,
+        repair: None,
+        handlers: Vec::new(),
+        conditions: [(AVAILABLE, None), (PROGRESSING, Some(false)), (DEGRADED, Some(true))].map(condition).into(),
+        ..status.clone()
+    }
+}
+
+fn finding(holds: impl Into<Option<bool>>, error: &Error) -> Finding {
+    Finding::new(holds, &error.reason, &error.message)
+}
+
+impl Report<'_> {
+    fn is_completing(&self) -> bool {
+        self.decision.stage() == Some(Stage::Completing)
+    }
+
+    fn error(&self) -> Option<&Error> {
+        self.decision.error.as_ref().or(self.node_error.as_ref())
+    }
+
+    fn lacks_a_label(&self) -> bool {
+        let node = if self.context.memory.node_refusal.is_some() { self.context.node() } else { &self.edit.node };
+        self.scheduling.labelled.iter().any(|handler| !node.labels.contains_key(&keys::ready_label(handler)))
+    }
+
+    fn phase(&self) -> Phase {
+        let Context { state, observed, .. } = self.context;
+        let moving = |enabled| if enabled { Phase::Enabling } else { Phase::Disabling };
+        let installed = observed.last_good.is_enabled();
+        let is_ineligible = self.decision.request.as_ref().is_some_and(|it| it.state == NextState::Ineligible);
+        match &state.change {
+            Some(_) if state.is_rolling_back() && self.decision.error.is_some() => Phase::Failed,
+            Some(change) => moving(change.target.is_enabled()),
+            None if self.is_completing() => moving(installed),
+            None if self.context.failure().is_some() || self.error().is_some() => Phase::Failed,
+            None if is_ineligible => Phase::Ineligible,
+            None if !installed => Phase::Disabled,
+            None if self.scheduling.proven.is_empty() => Phase::Enabling,
+            None => Phase::Enabled,
+        }
+    }
+
+    fn versions(&self) -> ConfigVersions {
+        let Context { state, observed, .. } = self.context;
+        let good = observed.last_good.version();
+        let failed = self.context.failure().map(|failure| &failure.config_version);
+        let desired = state.change.as_ref().map(|change| &change.target.config_version).or(failed);
+        let current = match &self.context.reported().config_version {
+            Some(versions) if self.is_completing() => versions.current.clone(),
+            // Our files are there and the record of them is not.
+            _ if state.last_good.is_none() && state.change.is_none() && !observed.last_good.is_linked() => None,
+            _ => Some(good.to_owned()),
+        };
+        ConfigVersions { current, desired: Some(desired.map_or(good, String::as_str).to_owned()) }
+    }
+
+    fn available(&self) -> Finding {
+        if let Some(error) = self.decision.broken.as_ref().or(self.node_error.as_ref().filter(|_| self.lacks_a_label()))
+        {
+            return finding(false, error);
+        }
+        if !self.scheduling.proven.is_empty() && !self.scheduling.tainted {
+            let names = Vec::from_iter(&self.scheduling.proven);
+            return Finding::new(true, Reason::Verified, format!("serving {}", text::some_of(&names, 10)));
+        }
+        match &self.decision.activity {
+            _ if !self.context.observed.last_good.is_enabled() => {
+                Finding::new(false, Reason::NotInstalled, "no handler is installed")
+            }
+            Some(activity) => Finding::new(false, &activity.reason, &activity.message),
+            None => Finding::new(false, Reason::Verifying, "the handlers are not verified yet"),
+        }
+    }
+
+    fn progressing(&self) -> Finding {
+        let pending = |state| matches!(state, NextState::Preparing | NextState::Prepared | NextState::Blocked);
+        match (&self.decision.activity, &self.decision.request) {
+            (Some(activity), _) => Finding::new(true, &activity.reason, &activity.message),
+            (None, Some(request)) => Finding::new(pending(request.state), &request.reason, &request.message),
+            (None, None) => Finding::new(false, Reason::AsExpected, "nothing is under way"),
+        }
+    }
+
+    fn degraded(&self) -> Finding {
+        let rolling_back = self.context.state.change.as_ref().and_then(|change| change.failure.as_ref());
+        match (self.error(), rolling_back.or(self.context.failure())) {
+            (Some(error), _) => finding(true, error),
+            (None, Some(failure)) => Finding::new(true, &failure.reason, &failure.message),
+            (None, None) => Finding::new(false, Reason::AsExpected, "nothing is wrong"),
+        }
+    }
+
+    fn metadata_applied(&self) -> Finding {
+        match (&self.node_error, &self.edit.conflicts[..]) {
+            (Some(error), _) => finding(false, error),
+            (None, []) => Finding::new(true, Reason::AsExpected, "the Node has the pool's nodeMetadata"),
+            (None, keys) => {
+                let message = format!("someone else set another value for {}", text::some_of(keys, 10));
+                Finding::new(false, Reason::MetadataConflict, message)
+            }
+        }
+    }
+}

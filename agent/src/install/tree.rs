@@ -1,0 +1,43 @@
+//! Compares and writes a small directory of ours.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::host::Root;
+use crate::model::{Entry, Result, Tree};
+
+/// The first path that is missing, changed or not ours.
+pub fn first_difference(root: &Root, tree: &Tree) -> Option<PathBuf> {
+    let changed = tree.entries.iter().find(|(path, entry)| !is_at(root, path, entry));
+    changed.map(|(path, _)| path.clone()).or_else(|| strays(root, tree, &tree.dir).into_iter().next())
+}
+
+pub fn write(root: &Root, tree: &Tree) -> Result<()> {
+    strays(root, tree, &tree.dir).iter().try_for_each(|stray| root.remove(stray))?;
+    tree.entries.iter().filter(|(path, entry)| !is_at(root, path, entry)).try_for_each(|(path, entry)| match entry {
+        Entry::File { content, mode } => root.write(path, content.as_slice(), *mode),
+        Entry::Link(target) => root.link(path, target),
+    })
+}
+
+/// A stray file matters, since Kata reads all that lies in `config.d`.
+fn strays(root: &Root, tree: &Tree, dir: &Path) -> Vec<PathBuf> {
+    let paths = root.names(dir).unwrap_or_default().into_iter().map(|name| dir.join(name));
+    let within = |path: PathBuf| match (root.is_dir(&path), tree.entries.contains_key(&path)) {
+        (false, true) => Vec::new(),
+        (true, false) if tree.entries.keys().any(|ours| ours.starts_with(&path)) => strays(root, tree, &path),
+        _ => vec![path],
+    };
+    paths.flat_map(within).collect()
+}
+
+fn is_at(root: &Root, path: &Path, entry: &Entry) -> bool {
+    match (entry, root.link_target(path)) {
+        (Entry::Link(wanted), Some(target)) => *wanted == target,
+        (Entry::File { content, mode }, None) => {
+            root.metadata(path).is_some_and(|metadata| metadata.mode() & 0o7777 == *mode)
+                && root.read(path).is_ok_and(|read| read.as_ref() == Some(content))
+        }
+        _ => false,
+    }
+}

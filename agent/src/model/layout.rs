@@ -1,0 +1,81 @@
+//! Where sandbar keeps things on a host. Released hosts depend on these paths.
+
+use std::path::{Path, PathBuf};
+
+use super::{InstallMethod, Settings, State};
+
+pub const STATE_DIR: &str = "/var/lib/sandbar";
+pub const STATE_FILE: &str = "/var/lib/sandbar/state.json";
+pub const LOCK_FILE: &str = "/run/sandbar.lock";
+pub const MODULES_FILE: &str = "/etc/modules-load.d/sandbar.conf";
+/// Ends the name of a payload that is not whole yet.
+pub(super) const PARTIAL: &str = "partial";
+
+/// The install directory, which must allow programs. It is [`STATE_DIR`] unless configured.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub dir: PathBuf,
+}
+
+/// An entry of [`Layout::payloads`] that is ours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PayloadEntry {
+    Whole(InstallMethod),
+    Partial,
+}
+
+impl Layout {
+    pub fn of(state: &State, settings: &Settings) -> Self {
+        Self { dir: state.install_dir.as_ref().unwrap_or(&settings.install_dir).clone() }
+    }
+
+    /// Unpacked downloads, by content, shared between versions.
+    pub fn payloads(&self) -> PathBuf {
+        self.dir.join("payloads")
+    }
+
+    pub fn payload(&self, method: InstallMethod, id: &str) -> PathBuf {
+        let shape = match method {
+            InstallMethod::Archive | InstallMethod::Preinstalled => "tree",
+            InstallMethod::Sysext => "sysext",
+            InstallMethod::RpmOstree => "rpms",
+        };
+        self.payloads().join(format!("{shape}-{id}"))
+    }
+
+    pub fn payload_entry(&self, path: &Path) -> Option<PayloadEntry> {
+        let name = path.file_name()?.to_str()?;
+        if name.rsplit_once('.').is_some_and(|(_, end)| end == PARTIAL) {
+            return Some(PayloadEntry::Partial);
+        }
+        let id = name.rsplit('-').next().filter(|id| is_hash(id, 16))?;
+        InstallMethod::ALL.into_iter().find(|method| self.payload(*method, id) == path).map(PayloadEntry::Whole)
+    }
+
+    /// For each `configVersion`, a directory for each handler with its shim link and its config.
+    pub fn versions(&self) -> PathBuf {
+        self.dir.join("versions")
+    }
+
+    pub fn version(&self, config_version: &str) -> PathBuf {
+        self.versions().join(config_version)
+    }
+
+    /// The `configVersion` whose directory this is.
+    pub fn version_at<'a>(&self, path: &'a Path) -> Option<&'a str> {
+        path.file_name()?.to_str().filter(|name| is_hash(name, 10) && self.version(name) == self.dir.join(path))
+    }
+
+    /// A link. Every path that the container runtime knows goes through it.
+    pub fn current(&self) -> PathBuf {
+        self.dir.join("current")
+    }
+
+    pub fn guard_program(&self) -> PathBuf {
+        self.dir.join("sandbar-guard")
+    }
+}
+
+fn is_hash(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

@@ -1,0 +1,121 @@
+//! Compares the host with one target.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use sandbar_api::{Reason, Target};
+use sandbar_payload::Integrity;
+use sandbar_runtime_config::Plan;
+
+use super::eligibility;
+use crate::host::Host;
+use crate::install::handlers::{self, NodeTraits};
+use crate::install::{self, link, modules, payload, tree};
+use crate::model::{Difference, Error, HostDiff, ObservedRuntime, Payload, Resolved, Result, State, resolve};
+
+/// What jobs are doing to payloads, and what they have found.
+#[derive(Default)]
+pub struct Background<'a> {
+    pub staging: Vec<&'a Payload>,
+    pub damaged: BTreeMap<&'a PathBuf, &'a String>,
+}
+
+pub(super) struct Comparison<'a> {
+    pub host: Host<'a>,
+    pub state: &'a State,
+    pub runtime: &'a ObservedRuntime,
+    pub background: &'a Background<'a>,
+    pub unaudited: Vec<PathBuf>,
+}
+
+/// The first error counts.
+struct Blocker(Option<Error>);
+
+impl Blocker {
+    fn or<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.0.get_or_insert(error)).ok()
+    }
+}
+
+impl Comparison<'_> {
+    pub fn with(&mut self, target: &Target) -> HostDiff {
+        let (host, resolved) = (self.host, resolve(target, self.host.facts, self.host.layout));
+        let (mut blocker, has_modules) = (Blocker(resolved.error.clone()), modules::are_in_place(host, &resolved));
+        blocker.or(eligibility::check(host, self.state, &resolved, has_modules));
+        let plan = self.config_edits(&resolved, &mut blocker);
+        let (first, files) =
+            match resolved.payloads().find_map(|it| Some(Difference::Payload(it.clone(), self.damage(it)?))) {
+                Some(unstaged) => {
+                    blocker.or(eligibility::check_space(host));
+                    (Some(unstaged), None)
+                }
+                None if resolved.error.is_some() => (None, None),
+                None => self.installed_files(&resolved, plan.as_ref(), &mut blocker),
+            };
+
+        let (plan, served) =
+            (plan.unwrap_or_default(), self.runtime.cri.as_ref().ok().and_then(|it| it.handlers.as_ref()));
+        let differences = (first.into_iter())
+            .chain((!has_modules).then_some(Difference::Modules))
+            .chain(files)
+            .chain(link::difference(host, &resolved))
+            .chain(plan.edits.into_iter().map(|edit| Difference::RuntimeConfig(edit.path)))
+            .chain(served.into_iter().flat_map(|served| &resolved.handler_names() - served).map(Difference::NotServed))
+            .collect();
+        let registered = BTreeSet::from_iter(plan.registered);
+        HostDiff { resolved, differences, blocker: blocker.0, registered, config_files: plan.watch }
+    }
+
+    fn damage(&mut self, payload: &Payload) -> Option<String> {
+        let known = self.background.damaged.get(&payload.dir).map(|damage| (*damage).clone());
+        match known.map_or_else(|| payload::check(self.host, &payload.dir), Integrity::Damaged) {
+            Integrity::Damaged(damage) => return Some(damage),
+            Integrity::IntactSoFar => self.unaudited.push(payload.dir.clone()),
+            Integrity::Intact => {}
+        }
+        // Its job may have only just put it in place, and the outcome of that is still to be counted.
+        self.background.staging.iter().any(|it| it.dir == payload.dir).then(|| "it is missing".to_owned())
+    }
+
+    /// How the OS differs, and how the version's directory does.
+    fn installed_files(
+        &self,
+        resolved: &Resolved,
+        plan: Option<&Plan>,
+        blocker: &mut Blocker,
+    ) -> (Option<Difference>, Option<Difference>) {
+        let host = self.host;
+        let Some(os) = blocker.or(install::os_state(host, self.state, resolved)) else { return (None, None) };
+        let files = match plan.zip(self.runtime.runtime.as_ref()) {
+            _ if !os.usable || os.busy.is_some() || !resolved.is_enabled() => None,
+            // What the files should hold depends on a config that cannot be read.
+            None => handlers::missing_shim(host, resolved).map(|shim| Difference::Files(shim, None)),
+            Some((plan, runtime)) => {
+                let node = NodeTraits { systemd_cgroup: plan.systemd_cgroup, crio: runtime.is_crio() };
+                let rendered = handlers::render(host, resolved, node);
+                let lacks_a_file = rendered.as_ref().is_err_and(|error| error.reason == Reason::ShimNotFound);
+                if let Some(stale) = resolved.payloads().find(|it| lacks_a_file && !payload::is_named_right(host, it)) {
+                    let damage = "its program is named after an earlier URL".to_owned();
+                    return (Some(Difference::Payload(stale.clone(), damage)), None);
+                }
+                blocker
+                    .or(rendered)
+                    .and_then(|it| Some(Difference::Files(tree::first_difference(host.root, &it)?, Some(it))))
+            }
+        };
+        ((!os.is_settled()).then_some(Difference::Os(os)), files)
+    }
+
+    fn config_edits(&self, resolved: &Resolved, blocker: &mut Blocker) -> Option<Plan> {
+        let (runtime, version) = self.runtime.runtime.as_ref().zip(self.runtime.version.as_ref())?;
+        let plan = blocker.or(handlers::plan(self.host, runtime, version, &resolved.extensions))?;
+        // The backup for a rollback is text.
+        if let Some(error) = plan.edits.iter().find_map(|edit| self.host.root.read_text(&edit.path).err()) {
+            blocker.0.get_or_insert(Error::new(Reason::RuntimeConfigUnsafe, error.message + "; save it as UTF-8"));
+        }
+        if !plan.edits.is_empty() && self.runtime.cri.is_ok() {
+            blocker.or(eligibility::check_snapshotters(self.host, runtime, resolved));
+        }
+        Some(plan)
+    }
+}

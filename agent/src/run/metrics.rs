@@ -1,0 +1,77 @@
+//! The agent's Prometheus metrics. Every label has a small, fixed set of values, but for the handlers' names.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use sandbar_api::{Phase, SandboxNodeStatus};
+
+use crate::model::{Action, ChangeEvent, Error, Event, Result, Step};
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+#[derive(Clone)]
+pub struct Metrics {
+    steps: Family<Labels<2>, Counter>,
+    durations: Family<Labels<1>, Histogram>,
+    phase: Family<Labels<1>, Gauge>,
+    handlers: Family<Labels<1>, Gauge>,
+    runtime_restarts: Counter,
+    rollbacks: Counter,
+    pub(super) repairs: Counter,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            steps: Family::default(),
+            durations: Family::new_with_constructor(|| Histogram::new([0.1, 0.5, 2.0, 10.0, 60.0, 300.0])),
+            phase: Family::default(),
+            handlers: Family::default(),
+            runtime_restarts: Counter::default(),
+            rollbacks: Counter::default(),
+            repairs: Counter::default(),
+        }
+    }
+}
+
+impl Metrics {
+    pub(super) fn registry(&self) -> Registry {
+        let mut registry = Registry::with_prefix("sandbar_agent");
+        registry.register("steps", "Steps taken", self.steps.clone());
+        registry.register("step_duration_seconds", "How long steps took", self.durations.clone());
+        registry.register("phase", "1 for the node's phase", self.phase.clone());
+        registry.register("handler_verified", "1 while the handler works", self.handlers.clone());
+        registry.register("runtime_restarts", "Restarts of the container runtime", self.runtime_restarts.clone());
+        registry.register("rollbacks", "Changes that failed and were undone", self.rollbacks.clone());
+        registry.register("repairs", "Drift that was repaired", self.repairs.clone());
+        registry
+    }
+
+    pub(super) fn count(&self, action: &Action, result: &Result<()>, took: Duration) {
+        match (&action.step, result) {
+            (Step::RestartRuntime, Ok(())) => self.runtime_restarts.inc(),
+            (Step::Commit(Event::Change(_, ChangeEvent::RolledBack)), Ok(())) => self.rollbacks.inc(),
+            (Step::Commit(Event::RepairBegan(_)), Ok(())) => self.repairs.inc(),
+            _ => 0,
+        };
+        let (step, result) =
+            (action.step.name(), if result.as_ref().err().is_none_or(Error::is_transient) { "ok" } else { "error" });
+        self.steps.get_or_create(&[("step", step.to_owned()), ("result", result.to_owned())]).inc();
+        self.durations.get_or_create(&[("step", step.to_owned())]).observe(took.as_secs_f64());
+    }
+
+    pub(super) fn show(&self, status: &SandboxNodeStatus) {
+        use Phase::{Disabled, Disabling, Enabled, Enabling, Failed, Ineligible};
+        for phase in [Disabled, Enabling, Enabled, Disabling, Ineligible, Failed] {
+            self.phase.get_or_create(&[("phase", phase.as_str().to_owned())]).set((status.phase == Some(phase)).into());
+        }
+        self.handlers.clear();
+        for handler in &status.handlers {
+            self.handlers.get_or_create(&[("handler", handler.name.clone())]).set(1);
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The agent's programs: the daemon, the guard and `inspect`, and the pass that they share.
+
+mod agent;
+mod cli;
+pub mod daemon;
+mod files;
+pub mod guard;
+mod inspect;
+mod metrics;
+mod publish;
+mod waker;
+
+pub use agent::{Agent, Pass};
+pub use cli::main;
+pub use waker::Waker;
