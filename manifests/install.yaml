@@ -988,7 +988,7 @@ spec:
                 properties:
                   barePods:
                     default: Wait
-                    description: "What a drain does with pods that no controller would create again: `Wait` until they end, or `Evict` them."
+                    description: "What a drain, or an eviction of outdated sandboxes, does with pods that no controller would create again: `Wait` until they end, or `Evict` them."
                     enum:
                     - Wait
                     - Evict
@@ -999,6 +999,20 @@ spec:
                       How long evictions may take. After that the node is uncordoned and fails. Pods
                       are never forced.
                     maxLength: 32
+                    type: string
+                  outdatedGrace:
+                    default: 0s
+                    description: >-
+                      How long outdated sandboxes may run on after their node's upgrade before they
+                      are evicted.
+                    maxLength: 32
+                    type: string
+                  outdatedSandboxes:
+                    default: Keep
+                    description: "What happens to sandboxes that still run an older version after an upgrade: `Keep` or `Evict` them."
+                    enum:
+                    - Keep
+                    - Evict
                     type: string
                   pendingRuntimeEdits:
                     default: Wait
@@ -1022,6 +1036,9 @@ spec:
                     - Evict
                     type: string
                 type: object
+              evictOutdated:
+                description: It is the node's turn to evict its outdated sandboxes.
+                type: boolean
               next:
                 description: What the node is queued for, to prepare but not to apply.
                 properties:
@@ -1752,6 +1769,52 @@ spec:
                 description: The generation that this report answers.
                 format: int64
                 type: integer
+              outdatedSandboxes:
+                description: >-
+                  Sandboxes that began on another version than `configVersion.current`. Absent if
+                  the agent cannot tell.
+                properties:
+                  count:
+                    default: 0
+                    description: How many there are.
+                    format: int32
+                    type: integer
+                  evictable:
+                    default: 0
+                    description: How many of them the pool's `disruption.barePods` lets the agent evict.
+                    format: int32
+                    type: integer
+                  versions:
+                    description: Their versions, at most 16.
+                    items:
+                      description: An older version that sandboxes still run.
+                      properties:
+                        byStartTime:
+                          description: >-
+                            The install method hides the version, so it is told from when the sandboxes
+                            started.
+                          type: boolean
+                        configVersion:
+                          description: The version that they began on.
+                          maxLength: 128
+                          type: string
+                        pods:
+                          description: The pods, as `namespace/name`, at most 256.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 256
+                          type: array
+                        release:
+                          description: Its release, if the agent knows it.
+                          maxLength: 2048
+                          type: string
+                      required:
+                      - configVersion
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
               phase:
                 description: >-
                   The report in one word. Absent until the agent first reports. Today one of
@@ -1877,12 +1940,27 @@ spec:
     - jsonPath: .status.nodes.disabling
       name: Disabling
       type: integer
+    - jsonPath: .status.nodes.serving
+      name: Serving
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.release
+      name: Release
+      priority: 1
+      type: string
+    - jsonPath: .status.outdatedSandboxes
+      name: Outdated
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodes.unproven
+      name: Unproven
+      priority: 1
+      type: integer
     - jsonPath: .status.nodes.waitingToDisable
       name: WaitingToDisable
       priority: 1
@@ -1929,7 +2007,7 @@ spec:
                 properties:
                   barePods:
                     default: Wait
-                    description: "What a drain does with pods that no controller would create again: `Wait` until they end, or `Evict` them."
+                    description: "What a drain, or an eviction of outdated sandboxes, does with pods that no controller would create again: `Wait` until they end, or `Evict` them."
                     enum:
                     - Wait
                     - Evict
@@ -1945,6 +2023,24 @@ spec:
                     - message: give a duration from 1s to 720h in h, m and s, such as 90s or 1h30m
                       rule: >-
                         self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')
+                  outdatedGrace:
+                    default: 0s
+                    description: >-
+                      How long outdated sandboxes may run on after their node's upgrade before they
+                      are evicted.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration from 0s to 720h in h, m and s, such as 90s or 1h30m
+                      rule: >-
+                        self.matches(r'^(0|([0-9]{1,5}(\.[0-9]+)?h|[0-9]{1,7}(\.[0-9]+)?(m|s|ms|us|µs|ns))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('720h')
+                  outdatedSandboxes:
+                    default: Keep
+                    description: "What happens to sandboxes that still run an older version after an upgrade: `Keep` or `Evict` them."
+                    enum:
+                    - Keep
+                    - Evict
+                    type: string
                   pendingRuntimeEdits:
                     default: Wait
                     description: "When someone else has edited the container runtime's config and not restarted it: `Wait` for them, or `Load` their edit with sandbar's restart."
@@ -2400,7 +2496,7 @@ spec:
                 maxItems: 20
                 type: array
               conditions:
-                description: "`Available`, `Progressing`, `Degraded`, `Ready`, `Stalled`, `ExtensionsReady` and `AgentsReady`."
+                description: "`Available`, `Progressing`, `Degraded`, `Ready`, `Stalled`, `ExtensionsReady`, `AgentsReady` and `SandboxesCurrent`."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2463,6 +2559,73 @@ spec:
                 description: The version that the pool's nodes should have.
                 maxLength: 128
                 type: string
+              history:
+                description: The last 10 versions, newest first.
+                items:
+                  description: One version that a pool was given.
+                  properties:
+                    at:
+                      description: When the controller first saw it.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                    author:
+                      description: >-
+                        The field manager of the edit, such as `helm`. Only the cluster's audit log has
+                        the user.
+                      maxLength: 1024
+                      type: string
+                    changeCause:
+                      description: >-
+                        The annotation `kubernetes.io/change-cause` of the edited object, if the author
+                        set it.
+                      maxLength: 1024
+                      type: string
+                    configVersion:
+                      description: The hash of what shapes the hosts.
+                      maxLength: 128
+                      type: string
+                    controllerRevision:
+                      description: The ControllerRevision in sandbar's namespace that holds the extensions' specs.
+                      maxLength: 253
+                      type: string
+                    digests:
+                      description: The digests of the first 8 sources.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 8
+                      type: array
+                    outcome:
+                      description: "`Completed` once every node that could take it had it. `Superseded` if another version came first."
+                      enum:
+                      - RollingOut
+                      - Completed
+                      - Failed
+                      - Superseded
+                      type: string
+                    proven:
+                      description: >-
+                        Canaries verified and soaked it, or it was completed. Going back to it waits
+                        for no canary or soak.
+                      type: boolean
+                    release:
+                      description: The extensions' names, each with its `version`.
+                      maxLength: 2048
+                      type: string
+                    revision:
+                      description: Counts from 1. Going back to a version makes a new revision.
+                      format: int64
+                      type: integer
+                  required:
+                  - at
+                  - configVersion
+                  - outcome
+                  - release
+                  - revision
+                  type: object
+                maxItems: 10
+                type: array
               lastVerified:
                 description: >-
                   The latest version that a node verified. New nodes get it while the current one
@@ -2838,6 +3001,15 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              outdatedSandboxes:
+                default: 0
+                description: How many sandboxes run an older version than their node serves.
+                format: int32
+                type: integer
+              release:
+                description: That version's extensions, each with its `version`.
+                maxLength: 2048
+                type: string
             type: object
         required:
         - spec
@@ -3041,6 +3213,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
+  # The pools' history.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [create, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update, patch]

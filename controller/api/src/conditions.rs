@@ -12,6 +12,7 @@ pub const DEGRADED: &str = "Degraded";
 pub const STALLED: &str = "Stalled";
 pub const EXTENSIONS_READY: &str = "ExtensionsReady";
 pub const AGENTS_READY: &str = "AgentsReady";
+pub const SANDBOXES_CURRENT: &str = "SandboxesCurrent";
 
 pub const UPDATED: &str = "Updated";
 pub const UPDATE_PREPARED: &str = "UpdatePrepared";

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toml_edit::DocumentMut;
 
 use crate::config_version::{self, NO_VERSION};
-use crate::{Handler, Install, Runtime, SandboxExtensionSpec};
+use crate::{Handler, Install, Runtime, SandboxExtensionSpec, Source, text};
 
 /// The flags of which x86 processors need one for KVM. Other architectures have no such flag.
 pub const X86_VIRTUALIZATION: &str = "vmx|svm";
@@ -55,6 +55,28 @@ impl Target {
 
     pub fn handlers(&self) -> impl Iterator<Item = &Handler> {
         self.extensions.iter().flat_map(|extension| &extension.handlers)
+    }
+
+    /// Such as `gvisor 20260817, kata 3.21`.
+    pub fn release(&self) -> String {
+        let release =
+            |it: &FrozenExtension| it.version.as_ref().map_or(it.name.clone(), |v| format!("{} {v}", it.name));
+        let names: Vec<_> = self.extensions.iter().map(release).collect();
+        if names.is_empty() { NO_VERSION.to_owned() } else { text::some_of(&names, 4) }
+    }
+
+    pub fn digests(&self) -> Vec<String> {
+        self.extensions.iter().flat_map(|it| it.install.sources()).map(Source::content_digest).collect()
+    }
+
+    /// For an Event or a log: the release, then the hash and the start of the digests.
+    pub fn describe(&self) -> String {
+        if !self.is_enabled() {
+            return "nothing installed".to_owned();
+        }
+        let short = self.digests().into_iter().map(|digest| digest.chars().take("sha256:".len() + 12).collect());
+        let parts: Vec<String> = [format!("config {}", self.config_version)].into_iter().chain(short).collect();
+        format!("{} ({})", self.release(), text::some_of(&parts, 3))
     }
 
     pub fn handler_names(&self) -> BTreeSet<String> {

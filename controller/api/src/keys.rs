@@ -13,6 +13,10 @@ pub const VERIFY_ANNOTATION: &str = "sandbar.dev/verify";
 pub const HOLD_ANNOTATION: &str = "sandbar.dev/hold";
 /// On a Node: the labels, annotations, taints and cordon that the agent set and so may remove.
 pub const OWNED_ANNOTATION: &str = "sandbar.dev/owned";
+/// On a SandboxNode that replaces a deleted one: `slot` if the node may have held one, or else `idle`.
+pub const RECREATED_ANNOTATION: &str = "sandbar.dev/recreated";
+/// On an extension or a pool: why it was edited, for the pool's history.
+pub const CHANGE_CAUSE_ANNOTATION: &str = "kubernetes.io/change-cause";
 /// Keeps a deleted pool until its nodes are disabled.
 pub const POOL_FINALIZER: &str = "sandbar.dev/disable-nodes";
 /// Where probe pods run, unless the agent is told otherwise.

@@ -42,6 +42,9 @@ pub struct SandboxNodeSpec {
     /// It is the node's turn to withdraw the ready labels of handlers that `next` drops, and wait for their sandboxes.
     #[serde(default, skip_serializing_if = "crate::is_false")]
     pub withdraw: bool,
+    /// It is the node's turn to evict its outdated sandboxes.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub evict_outdated: bool,
     /// For each handler, the RuntimeClass to probe it with.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub runtime_classes: BTreeMap<String, String>,

@@ -59,6 +59,9 @@ pub struct SandboxNodeStatus {
     /// The last `spec.verify` that was carried out. The conditions show its outcome.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verified_request: Option<String>,
+    /// Sandboxes that began on another version than `configVersion.current`. Absent if the agent cannot tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outdated_sandboxes: Option<OutdatedSandboxes>,
     /// PodDisruptionBudgets that refuse an eviction now, as `namespace/name`, at most 10.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocking_budgets: Vec<PodName>,
@@ -85,6 +88,7 @@ impl Default for SandboxNodeStatus {
             serving: false,
             unproven: false,
             verified_request: None,
+            outdated_sandboxes: None,
             blocking_budgets: Vec::new(),
             conditions: Vec::new(),
         }
@@ -227,4 +231,34 @@ pub struct HandlerStatus {
     /// Why no probe pod has run yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+}
+
+/// Sandboxes on older versions.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OutdatedSandboxes {
+    /// How many there are.
+    pub count: i32,
+    /// How many of them the pool's `disruption.barePods` lets the agent evict.
+    pub evictable: i32,
+    /// Their versions, at most 16.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub versions: Vec<OutdatedVersion>,
+}
+
+/// An older version that sandboxes still run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OutdatedVersion {
+    /// The version that they began on.
+    pub config_version: String,
+    /// Its release, if the agent knows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
+    /// The pods, as `namespace/name`, at most 256.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pods: Vec<PodName>,
+    /// The install method hides the version, so it is told from when the sandboxes started.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub by_start_time: bool,
 }

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::conditions::Condition;
-use crate::{Reason, Target, VerificationPolicy};
+use crate::{Reason, Revision, Target, VerificationPolicy};
 
 /// A set of nodes, the extensions they get, and the pace of changes.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -149,11 +149,16 @@ pub struct DisruptionPolicy {
     pub reboot: RebootPolicy,
     /// How long evictions may take. After that the node is uncordoned and fails. Pods are never forced.
     pub drain_timeout: Duration,
-    /// What a drain does with pods that no controller would create again: `Wait` until they end, or `Evict` them.
+    /// What a drain, or an eviction of outdated sandboxes, does with pods that no controller would create again: `Wait`
+    /// until they end, or `Evict` them.
     pub bare_pods: BarePods,
     /// When someone else has edited the container runtime's config and not restarted it: `Wait` for them, or `Load`
     /// their edit with sandbar's restart.
     pub pending_runtime_edits: PendingRuntimeEdits,
+    /// What happens to sandboxes that still run an older version after an upgrade: `Keep` or `Evict` them.
+    pub outdated_sandboxes: OutdatedPolicy,
+    /// How long outdated sandboxes may run on after their node's upgrade before they are evicted.
+    pub outdated_grace: Duration,
 }
 
 impl Default for DisruptionPolicy {
@@ -164,6 +169,8 @@ impl Default for DisruptionPolicy {
             drain_timeout: time::Duration::from_mins(10).into(),
             bare_pods: BarePods::Wait,
             pending_runtime_edits: PendingRuntimeEdits::Wait,
+            outdated_sandboxes: OutdatedPolicy::Keep,
+            outdated_grace: time::Duration::ZERO.into(),
         }
     }
 }
@@ -189,6 +196,13 @@ pub enum PendingRuntimeEdits {
     Load,
 }
 
+/// What happens to sandboxes on an older version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OutdatedPolicy {
+    Keep,
+    Evict,
+}
+
 /// Who reboots a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum RebootPolicy {
@@ -206,6 +220,15 @@ pub struct SandboxPoolStatus {
     /// The version that the pool's nodes should have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_version: Option<String>,
+    /// That version's extensions, each with its `version`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
+    /// How many sandboxes run an older version than their node serves.
+    #[serde(default)]
+    pub outdated_sandboxes: i32,
+    /// The last 10 versions, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Revision>,
     /// How many nodes are in each state.
     #[serde(default)]
     pub nodes: NodeCounts,
@@ -215,7 +238,8 @@ pub struct SandboxPoolStatus {
     /// The latest version that a node verified. New nodes get it while the current one cannot be trusted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_verified: Option<Target>,
-    /// `Available`, `Progressing`, `Degraded`, `Ready`, `Stalled`, `ExtensionsReady` and `AgentsReady`.
+    /// `Available`, `Progressing`, `Degraded`, `Ready`, `Stalled`, `ExtensionsReady`, `AgentsReady` and
+    /// `SandboxesCurrent`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }
@@ -269,9 +293,10 @@ pub struct Attention {
 }
 
 impl NodeCounts {
-    /// Such as `1 failed to enable`, for each count that is not zero, other than `selected` and `enabled`.
+    /// Such as `1 failed to enable`, for each count that is not zero, other than `selected`, `enabled` and `serving`.
     pub fn others_in_words(&self) -> impl Iterator<Item = String> + use<> {
         let all = [
+            (self.unproven, "unproven"),
             (self.enabling, "enabling"),
             (self.waiting_to_enable, "waiting to enable"),
             (self.failed_to_enable, "failed to enable"),

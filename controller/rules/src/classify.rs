@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
-use sandbar_api::{Phase, Reason, Target};
+use sandbar_api::{NextState, Phase, Reason, Target};
 
 use crate::catalog::Catalog;
 use crate::cause::Cause;
@@ -14,9 +14,9 @@ use crate::intern::Name;
 use crate::node::NodeInfo;
 use crate::plan::Plan;
 use crate::progress::{Progress, Stage};
-use crate::request::GrantRequest;
+use crate::request::Request;
 use crate::sandbox_node::SandboxNodeInfo;
-use crate::spec::{NodeSpec, NodeTemplate, annotation_token};
+use crate::spec::{NodeSpec, NodeTemplate, annotation_token, retry_token};
 use crate::time::after;
 
 static DISABLED: LazyLock<Arc<Target>> = LazyLock::new(|| Arc::new(Target::disabled()));
@@ -110,7 +110,10 @@ impl Classifier<'_> {
             _ if is_frozen || home.is_none() => {}
             _ if self.is_clean() => self.found.spec = self.found.spec.released(),
             // Its pool is gone, and absence is no order: it keeps what it has, and is queued for nothing.
-            _ => self.found.spec.next = None,
+            _ => {
+                self.found.spec =
+                    NodeSpec { next: None, withdraw: false, evict_outdated: false, ..self.found.spec.clone() }
+            }
         }
         for (pool, plan) in owner.into_iter().chain(former) {
             self.count_slot(pool, plan);
@@ -122,7 +125,8 @@ impl Classifier<'_> {
     }
 
     fn progress(&self, plan: &Plan) -> Progress {
-        self.facts.stored.map_or(Progress::NONE, |stored| Progress::of(stored, &plan.rollout, self.now))
+        let is_up = self.facts.node.ready && self.facts.has_agent;
+        self.facts.stored.map_or(Progress::NONE, |stored| Progress::of(stored, plan, is_up, self.now))
     }
 
     fn join(&mut self, pool: &Name, plan: &Plan) {
@@ -136,6 +140,10 @@ impl Classifier<'_> {
             && let Some((_, grant)) = &mut self.found.spec.desired
         {
             grant.retry.clone_from(&self.found.spec.retry);
+        }
+        let is_full = stored.is_some_and(|stored| stored.report.waits_for(&Reason::NodeFull));
+        if let Some((target, grant)) = self.found.spec.desired.as_mut().filter(|_| is_full) {
+            grant.proven |= plan.has_proven(target);
         }
         self.count_state(pool, plan, false);
     }
@@ -159,18 +167,33 @@ impl Classifier<'_> {
     fn aim_at(&mut self, wanted: Option<&Arc<Target>>, template: Arc<NodeTemplate>, plan: &Plan) {
         let (NodeFacts { node, stored, .. }, spec) = (self.facts, &mut self.found.spec);
         spec.template = template;
-        spec.retry = annotation_token(plan.retry.as_deref(), node.retry.as_deref());
+        spec.retry = retry_token(plan.retry.as_deref(), node.retry.as_deref(), plan.checks.as_deref());
+        spec.verify = annotation_token(plan.verify.as_deref(), node.verify.as_deref());
+        // The spec was lost, and the agent still knows its grant.
+        if let Some((version, grant)) = stored.and_then(|stored| stored.report.accepted.as_deref()) {
+            let mut known = plan.target.iter().chain(&plan.last_verified).chain([&*DISABLED]);
+            spec.desired = known.find(|it| it.config_version == *version).map(|it| (Arc::clone(it), grant.clone()));
+        }
         spec.aim_at(wanted);
+        let keeps_turn = stored.is_some_and(|SandboxNodeInfo { spec: old, report, .. }| {
+            let is_hopeless =
+                report.next.as_ref().is_some_and(|it| matches!(it.state, NextState::Failed | NextState::Ineligible));
+            old.withdraw && old.aim() == spec.aim() && !plan.is_paused() && !is_hopeless
+        });
+        spec.withdraw = spec.next.is_some() && !node.is_held() && (plan.deleting || keeps_turn);
         spec.name_classes(stored.map_or(&[], |stored| &stored.report.installed_handlers), self.catalog);
     }
 
     fn count_state(&mut self, pool: &Name, plan: &Plan, leaving: bool) {
         let NodeFacts { node, stored, has_agent, silent_since, writes_spec } = self.facts;
-        let in_sync = stored.is_some_and(|SandboxNodeInfo { spec, .. }| {
+        let (progress, now) = (self.progress(plan), self.now);
+        let mut context =
+            NodeContext { plan, node, stored, progress, now, leaving, has_agent, in_sync: false, long_silent: false };
+        self.found.spec.evict_outdated &= context.may_evict();
+        self.found.changes_by(context.evicts_from().filter(|from| *from > now));
+        context.in_sync = stored.is_some_and(|SandboxNodeInfo { spec, .. }| {
             if writes_spec { *spec == self.found.spec } else { spec.aim() == self.found.spec.aim() }
         });
-        let progress = self.progress(plan);
-        let mut context = NodeContext { plan, node, stored, progress, leaving, has_agent, in_sync, long_silent: false };
         if !(context.is_up() && context.is_answered() || node.is_held()) {
             let since = silent_since.unwrap_or(self.now);
             let deadline = after(since, plan.rollout.node_deadline);
@@ -180,8 +203,9 @@ impl Classifier<'_> {
         }
 
         let contribution = self.found.contribution(pool);
-        contribution.request = GrantRequest::of(&context).map(|request| (request, node.zone().into()));
+        contribution.request = Request::of(&context).map(|request| (request, node.zone().into()));
         context.fill_in(contribution);
+        context.count_outdated(contribution);
         contribution.count(Counter::Sized);
         contribution.count_if(Counter::Bound, !node.is_held());
         contribution.count_if(Counter::Down, !node.ready && !node.is_held() && !progress.holds_slot);
@@ -190,13 +214,23 @@ impl Classifier<'_> {
     /// During a transfer the slot counts in both pools.
     fn count_slot(&mut self, pool: &Name, plan: &Plan) {
         let (progress, is_clean) = (self.progress(plan), self.is_clean());
-        self.found.changes_by(progress.changes_at());
+        self.found.changes_by(progress.changes_at().filter(|time| *time > self.now));
+        if let Some(SandboxNodeInfo { spec, report, .. }) = self.facts.stored {
+            let is_dropping =
+                spec.desired_target().is_some_and(|it| !it.is_enabled()) || report.waits_for(&Reason::SandboxesRunning);
+            let is_postponed = progress.stage == Stage::Postponed && is_dropping && !self.facts.node.is_held();
+            let it = self.found.contribution(pool);
+            it.count_if(Counter::Withdrawn, spec.withdraw || is_postponed);
+            it.count_if(Counter::Slot, spec.evict_outdated);
+        }
         if !self.facts.node.is_held() {
             let (it, is_soaking) = (self.found.contribution(pool), matches!(progress.stage, Stage::Soaking { .. }));
             it.count_if(Counter::Slot, progress.holds_slot);
             it.count_if(Counter::FailedSlot, progress.holds_slot && progress.has_failed());
             it.count_if(Counter::SoakingSlot, progress.holds_slot && is_soaking);
-            it.count_if(Counter::Moving, is_soaking && (progress.holds_slot || it.has(Counter::Trying)));
+            it.soaks_until =
+                progress.changes_at().filter(|_| is_soaking && (progress.holds_slot || it.has(Counter::Trying)));
+            it.count_if(Counter::Moving, it.soaks_until.is_some());
             // The pool must outlast a transfer, or the node could be left with none.
             it.count_if(Counter::Bound, !is_clean);
         }

@@ -1,14 +1,15 @@
 //! Folds a pool's counts into its conditions.
 
 use sandbar_api::conditions::{
-    AGENTS_READY, AVAILABLE, DEGRADED, EXTENSIONS_READY, Finding, PROGRESSING, READY, STALLED,
+    AGENTS_READY, AVAILABLE, DEGRADED, EXTENSIONS_READY, Finding, PROGRESSING, READY, SANDBOXES_CURRENT, STALLED,
 };
 use sandbar_api::{Attention, NodeCounts, Reason, text};
 
 use crate::cause::Cause;
 use crate::counts::{Contribution, Counter, NodeState};
-use crate::gate::{Gate, WaitReason};
-use crate::history::History;
+use crate::gate::{self, Gate, WaitReason};
+use crate::history::{Evidence, History};
+use crate::request::Request;
 
 const MOST_NAMED: usize = 20;
 /// Twenty of these keep a status under 16 KiB. The SandboxNode has the whole text.
@@ -25,8 +26,11 @@ impl Gate<'_> {
 
     /// Takes note of what nodes have verified or failed. Returns whether the plan may change.
     pub fn update(&self, history: &mut History) -> bool {
-        let [verified, failed] = [Counter::Verified, Counter::FailedVersion].map(|it| self.counts.any(it));
-        self.plan.usable_target().is_some_and(|target| history.learn(target, verified, failed))
+        let (nodes, verified) = (self.counts.nodes(), self.counts.any(Counter::Verified));
+        let completed = verified && nodes.enabled + nodes.held + nodes.ineligible + nodes.conflicted == nodes.selected;
+        let proven = completed || verified && self.counts.sum(Counter::Proven) >= self.plan.rollout.canary;
+        let evidence = Evidence { verified, proven, completed, failed: self.counts.any(Counter::FailedVersion) };
+        self.plan.usable_target().is_some_and(|target| history.learn(target, evidence))
     }
 
     fn attention(&self, node: &str, contribution: &Contribution) -> Option<Attention> {
@@ -48,7 +52,7 @@ struct Fold<'a> {
 }
 
 impl Fold<'_> {
-    fn findings(&self) -> [(&'static str, Finding); 7] {
+    fn findings(&self) -> [(&'static str, Finding); 8] {
         let (unavailable, progressing, degraded) = (self.unavailable(), self.progressing(), self.degraded());
         let (plan, no_agent) = (self.gate.plan, self.gate.counts.sum(Counter::NoAgent));
         let obstacle = plan.obstacle.clone();
@@ -77,6 +81,7 @@ impl Fold<'_> {
             (STALLED, finding(false, self.stalled(), &as_expected)),
             (EXTENSIONS_READY, finding(true, obstacle, &as_expected)),
             (AGENTS_READY, finding(true, agentless, &as_expected)),
+            (SANDBOXES_CURRENT, self.gate.sandboxes_current()),
         ]
     }
 
@@ -101,17 +106,18 @@ impl Fold<'_> {
         let summary = self.summary();
         let waiting =
             self.named.iter().find(|(_, contribution)| contribution.has(Counter::Progressing)).map(|(it, _)| it);
-        Some(match (self.wait_reasons().min(), waiting) {
+        let unanswered = self.named.iter().map(|(it, _)| it).find(|it| it.reason == Reason::ProbePending);
+        let naming = |it: &Attention| Cause::new(it.reason.clone(), format!("{summary}; {}: {}", it.node, it.message));
+        Some(match (self.wait_reasons().min(), unanswered.or(waiting)) {
             (Some(WaitReason::Pause), _) => Cause::new(Reason::Paused, summary),
+            (_, Some(it)) if unanswered.is_some() => naming(it),
             _ if nodes.enabling + nodes.disabling > 0 => Cause::new(Reason::RollingOut, summary),
             (Some(wait_reason), _) => {
                 let Cause { reason, message } = gate.explain(Some(wait_reason));
                 Cause { reason, message: format!("{summary}; {message}") }
             }
             // An agent's reason goes into a condition only if it is a known one, or the API server might refuse it.
-            (None, Some(it)) if it.reason.is_known() => {
-                Cause::new(it.reason.clone(), format!("{summary}; {}: {}", it.node, it.message))
-            }
+            (None, Some(it)) if it.reason.is_known() => naming(it),
             (None, _) => Cause::new(Reason::RollingOut, summary),
         })
     }
@@ -123,6 +129,8 @@ impl Fold<'_> {
             let reason = match (contribution.state, worst.reason.clone()) {
                 (Some(NodeState::Ineligible), _) => Reason::IneligibleNodeOutdated,
                 (_, ours @ (Reason::NodeConflict | Reason::NodeDeadlineExceeded | Reason::WriteRefused)) => ours,
+                (Some(NodeState::Enabled), Reason::CheckFailed) => Reason::CheckFailed,
+                (Some(NodeState::Enabling), theirs @ (Reason::ProbePending | Reason::NodeFull)) => theirs,
                 _ => Reason::NodesFailed,
             };
             let more = match self.gate.counts.sum(Counter::Degraded) - 1 {
@@ -143,30 +151,31 @@ impl Fold<'_> {
         let Gate { counts, plan, .. } = self.gate;
         let is_blocked =
             |request| matches!(self.gate.wait_reason(request), Some(WaitReason::Canary | WaitReason::Slot));
-        let has_work = counts.any(Counter::Stuck) || !counts.queues.is_empty();
-        if !has_work
-            || plan.is_paused()
-            || counts.any(Counter::Moving)
-            || !counts.queues.keys().copied().all(is_blocked)
-        {
+        let mut grants = counts.queues.keys().copied().filter(|request| request.grant().is_some()).peekable();
+        let has_work = counts.any(Counter::Stuck) || grants.peek().is_some();
+        if !has_work || plan.is_paused() || counts.any(Counter::Moving) || !grants.all(is_blocked) {
             return None;
         }
         let cause = self.degraded().unwrap_or_else(|| self.gate.explain(self.wait_reasons().min()));
-        Some(Cause { message: format!("{}; mend and retry, or hold the node", cause.message), ..cause })
+        Some(Cause { message: format!("{}; fix the cause and retry, or hold the node", cause.message), ..cause })
     }
 
     fn wait_reasons(&self) -> impl Iterator<Item = WaitReason> {
-        self.gate.counts.queues.keys().filter_map(|request| self.gate.wait_reason(*request))
+        let requests =
+            self.gate.counts.queues.keys().filter(|it| matches!(it, Request::Grant(_) | Request::Withdraw { .. }));
+        // For those that wait to withdraw, the sandboxes on the nodes before them are the cause.
+        requests.filter_map(|request| self.gate.wait_reason(*request)).filter(|it| *it != WaitReason::Withdrawn)
     }
 
     fn of_selected(&self, count: i32) -> String {
-        let selected = self.nodes.selected;
-        format!("{count} of {selected} {}", if selected == 1 { "node" } else { "nodes" })
+        format!("{count} of {}", gate::nodes(self.nodes.selected))
     }
 
     fn summary(&self) -> String {
-        let nodes = &self.nodes;
-        [format!("{} enabled", self.of_selected(nodes.enabled))]
+        let (nodes, plan) = (&self.nodes, self.gate.plan);
+        let target = plan.target.as_ref().filter(|target| target.is_enabled() && !plan.deleting);
+        let release = target.map(|target| format!("{}: ", target.release())).unwrap_or_default();
+        [format!("{release}{} updated, {} serving", self.of_selected(nodes.enabled), nodes.serving)]
             .into_iter()
             .chain(nodes.others_in_words())
             .collect::<Vec<_>>()

@@ -1,11 +1,13 @@
 //! One node in the pool that it belongs to or is leaving.
 
-use sandbar_api::NextStatus;
+use jiff::Timestamp;
+use sandbar_api::{NO_VERSION, NextStatus, OutdatedPolicy};
 
 use crate::node::NodeInfo;
 use crate::plan::Plan;
-use crate::progress::Progress;
-use crate::sandbox_node::{Report, SandboxNodeInfo};
+use crate::progress::{Progress, Stage};
+use crate::sandbox_node::{Lost, Report, SandboxNodeInfo};
+use crate::time::after;
 
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub struct NodeContext<'a> {
@@ -13,6 +15,7 @@ pub struct NodeContext<'a> {
     pub node: &'a NodeInfo,
     pub stored: Option<&'a SandboxNodeInfo>,
     pub progress: Progress,
+    pub now: Timestamp,
     pub leaving: bool,
     pub has_agent: bool,
     /// Its spec is what it should be.
@@ -59,16 +62,37 @@ impl NodeContext<'_> {
     }
 
     pub fn is_granted_the_version(&self) -> bool {
-        let desired = self.stored.and_then(|stored| stored.spec.desired_target());
-        !self.leaving
-            && desired.is_some_and(|it| self.plan.version().map_or(it.is_enabled(), |v| v == it.config_version))
+        let is_it = |version: &str| self.plan.version().map_or(version != NO_VERSION, |wanted| wanted == version);
+        // A node whose grant is lost may be the canary.
+        let may_be = |it: &SandboxNodeInfo| it.granted().map_or(it.lost == Some(Lost::InSlot), |(v, _)| is_it(v));
+        !self.leaving && self.stored.is_some_and(may_be)
     }
 
     pub fn has_the_version(&self) -> bool {
-        let desired = self.stored.and_then(|stored| stored.spec.desired_target()).map(|it| &it.config_version);
+        let granted = self.stored.and_then(SandboxNodeInfo::granted).map(|(version, _)| version);
         self.is_granted_the_version()
             && self.progress.is_finished()
-            && self.report().is_some_and(|report| report.current.as_ref() == desired)
+            && self.report().is_some_and(|report| report.current.as_deref() == granted)
+    }
+
+    pub fn is_serving(&self) -> bool {
+        !self.leaving && self.node.ready && self.report().is_some_and(|report| report.serving)
+    }
+
+    /// When its outdated sandboxes may be evicted, if nothing on the node or in the pool's spec is against that.
+    pub fn evicts_from(&self) -> Option<Timestamp> {
+        let (report, policy) = (self.report()?, &self.plan.template.disruption);
+        let is_allowed =
+            policy.outdated_sandboxes == OutdatedPolicy::Evict && !self.plan.rollout.paused && !self.node.is_held();
+        let is_well = self.is_up() && self.is_serving() && !report.unproven && report.degraded.is_none();
+        let is_idle = self.has_the_version() && self.progress.stage == Stage::Finished && report.next.is_none();
+        let (_, evictable) = report.outdated?;
+        let (_, updated) = report.finished?;
+        (is_allowed && is_well && is_idle && evictable > 0).then(|| after(updated, policy.outdated_grace))
+    }
+
+    pub fn may_evict(&self) -> bool {
+        self.evicts_from().is_some_and(|from| from <= self.now)
     }
 }
 

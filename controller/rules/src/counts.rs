@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use sandbar_api::NodeCounts;
 use serde::Serialize;
 
 use crate::cause::Cause;
 use crate::intern::Name;
-use crate::request::GrantRequest;
+use crate::request::{GrantRequest, Request};
 
 /// The count that a node is in, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -67,6 +68,16 @@ pub enum Counter {
     /// It has verified and soaked the pool's version, and is well.
     Proven,
     FailedVersion,
+    Unproven,
+    Serving,
+    /// It takes no new sandboxes on a handler, and waits for the old ones to end.
+    Withdrawn,
+    /// It has another version than the pool's.
+    Outdated,
+    /// The same, but new sandboxes land on it, and the rollout will reach it.
+    ServesOutdated,
+    /// It may have outdated sandboxes, and does not say.
+    Uncounted,
     Unavailable,
     Progressing,
     Degraded,
@@ -88,7 +99,17 @@ pub struct Contribution {
     /// Why it needs attention. For one that only waits for its turn, the pool knows why.
     pub cause: Option<Cause>,
     /// With the node's zone.
-    pub request: Option<(GrantRequest, Name)>,
+    pub request: Option<(Request, Name)>,
+    pub soaks_until: Option<Timestamp>,
+    pub outdated: Option<Box<Outdated>>,
+}
+
+/// A node's outdated sandboxes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outdated {
+    pub count: i32,
+    /// What becomes of them. For a node that only waits for its turn, the pool knows.
+    pub note: Option<String>,
 }
 
 impl Contribution {
@@ -112,12 +133,26 @@ impl Contribution {
         self.counters[counter as usize]
     }
 
+    pub fn request(&self) -> Option<Request> {
+        self.request.as_ref().map(|(request, _)| *request)
+    }
+
+    pub(crate) fn grant_request(&self) -> Option<GrantRequest> {
+        self.request()?.grant()
+    }
+
     fn needs_attention(&self) -> bool {
-        self.state.is_some() && (self.cause.is_some() || self.request.is_some())
+        self.state.is_some() && (self.cause.is_some() || self.grant_request().is_some())
     }
 
     pub(crate) fn rank(&self) -> Rank {
-        (!self.needs_attention(), !self.has(Counter::Degraded), self.cause.is_none(), self.state)
+        let only_waits = self.cause.is_none() || matches!(self.request(), Some(Request::Withdraw { .. }));
+        (!self.needs_attention(), !self.has(Counter::Degraded), only_waits, self.state)
+    }
+
+    /// Nodes that evict come first, then those that wait to.
+    fn eviction_rank(&self) -> (bool, bool) {
+        (!self.has(Counter::Slot), self.request.is_none())
     }
 }
 
@@ -130,12 +165,21 @@ pub struct PoolCounts {
     counters: [i32; COUNTERS],
     attention: BTreeMap<(Rank, Name), Arc<Contribution>>,
     /// Nodes by zone and name. All in one queue pass or wait for the same reason.
-    pub queues: BTreeMap<GrantRequest, BTreeSet<(Name, Name)>>,
+    pub(crate) queues: BTreeMap<Request, BTreeSet<(Name, Name)>>,
+    /// Those on the pool's version first.
+    pub(crate) soaking: BTreeSet<(bool, Timestamp, Name)>,
+    pub(crate) with_outdated: BTreeMap<((bool, bool), Name), Arc<Contribution>>,
+    pub outdated_sandboxes: i32,
 }
 
 impl PoolCounts {
     pub fn add(&mut self, node: &Name, contribution: &Arc<Contribution>) {
         self.count(contribution, 1);
+        self.soaking
+            .extend(contribution.soaks_until.map(|until| (!contribution.has(Counter::Trying), until, node.clone())));
+        if contribution.outdated.is_some() {
+            self.with_outdated.insert((contribution.eviction_rank(), node.clone()), Arc::clone(contribution));
+        }
         if contribution.needs_attention() {
             self.attention.insert((contribution.rank(), node.clone()), Arc::clone(contribution));
         }
@@ -146,6 +190,10 @@ impl PoolCounts {
 
     pub fn subtract(&mut self, node: &Name, contribution: &Contribution) {
         self.count(contribution, -1);
+        if let Some(until) = contribution.soaks_until {
+            self.soaking.remove(&(!contribution.has(Counter::Trying), until, node.clone()));
+        }
+        self.with_outdated.remove(&(contribution.eviction_rank(), node.clone()));
         self.attention.remove(&(contribution.rank(), node.clone()));
         if let Some((request, zone)) = &contribution.request
             && let Some(queue) = self.queues.get_mut(request)
@@ -158,6 +206,7 @@ impl PoolCounts {
     }
 
     fn count(&mut self, contribution: &Contribution, by: i32) {
+        self.outdated_sandboxes += by * contribution.outdated.as_ref().map_or(0, |it| it.count);
         if let Some(state) = contribution.state {
             self.states[state as usize] += by;
         }
@@ -195,7 +244,8 @@ impl PoolCounts {
             disabling: of(NodeState::Disabling),
             waiting_to_disable: of(NodeState::WaitingToDisable),
             failed_to_disable: of(NodeState::FailedToDisable),
-            ..NodeCounts::default()
+            unproven: self.sum(Counter::Unproven),
+            serving: self.sum(Counter::Serving),
         }
     }
 }

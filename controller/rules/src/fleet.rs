@@ -10,7 +10,7 @@ use sandbar_api::{NodeCounts, Reason, SandboxExtension, SandboxNode, SandboxPool
 use crate::catalog::Catalog;
 use crate::cause::Cause;
 use crate::classify::{NodeFacts, Plans, classify};
-use crate::counts::{NodeState, PoolCounts};
+use crate::counts::{Counter, NodeState, PoolCounts};
 use crate::gate::Gate;
 use crate::history::History;
 use crate::intern::{Labels, Name};
@@ -40,6 +40,8 @@ pub struct Row {
     pub state: NodeState,
     /// None for a node that needs no attention.
     pub cause: Option<Cause>,
+    pub serving: bool,
+    pub soaks_until: Option<Timestamp>,
 }
 
 pub struct Fleet {
@@ -100,7 +102,8 @@ impl Fleet {
         let rows = all.into_iter().filter_map(|(node, pool, contribution)| {
             let (plan, opening) = openings.get(&pool)?;
             let cause = Gate { plan, counts: fleet.counts.get(&pool)?, opening }.cause_of(&contribution);
-            Some(Row { node, pool, state: contribution.state?, cause })
+            let (serving, soaks_until) = (contribution.has(Counter::Serving), contribution.soaks_until);
+            Some(Row { node, pool, state: contribution.state?, cause, serving, soaks_until })
         });
         fleet.rows = rows.collect();
         fleet

@@ -6,10 +6,10 @@ use crate::cause::Cause;
 use crate::counts::{Contribution, Counter, PoolCounts};
 use crate::intern::Name;
 use crate::plan::Plan;
-use crate::request::{GrantRequest, SlotKind};
+use crate::request::{GrantRequest, Request, SlotKind};
 use crate::window::Opening;
 
-/// What keeps a prepared node waiting.
+/// What keeps a node waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WaitReason {
     Finalizer,
@@ -17,6 +17,12 @@ pub enum WaitReason {
     Canary,
     Slot,
     Window,
+    /// Enough others wait for their sandboxes to end.
+    Withdrawn,
+    /// An evicted pod could land on a node that has the old version.
+    Rollout,
+    /// The node may go on evicting.
+    NoNeed,
 }
 
 /// A pool at one moment.
@@ -27,31 +33,53 @@ pub struct Gate<'a> {
 }
 
 impl Gate<'_> {
-    /// The node to grant next.
-    pub fn pick(&self) -> Option<(Name, GrantRequest)> {
+    /// The node whose turn it is.
+    pub fn pick(&self) -> Option<(Name, Request)> {
         let open = self.counts.queues.iter().filter(|(request, _)| self.wait_reason(**request).is_none());
-        let heads =
-            open.filter_map(|(request, queue)| Some(((request.slot, request.for_next), queue.first()?, *request)));
+        let heads = open.filter_map(|(request, queue)| Some((request.priority(), queue.first()?, *request)));
         heads.min().map(|(_, (_, node), request)| (node.clone(), request))
     }
 
-    pub(crate) fn wait_reason(&self, request: GrantRequest) -> Option<WaitReason> {
-        let canary = self.plan.rollout.canary;
+    pub(crate) fn wait_reason(&self, request: Request) -> Option<WaitReason> {
+        let is_used_up = |taken: i32, reason| (taken >= self.budget()).then_some(reason);
+        match request {
+            Request::Grant(request) => {
+                let is_disruptive = request.slot != SlotKind::Exempt && request.disruption > Disruption::None;
+                self.against_change(request.ignores_pause, request.needs_canary)
+                    .or(is_used_up(self.taken(request), WaitReason::Slot))
+                    .or((is_disruptive && !self.opening.is_open).then_some(WaitReason::Window))
+            }
+            Request::Withdraw { needs_canary } => self
+                .against_change(false, needs_canary)
+                .or(is_used_up(self.counts.sum(Counter::Withdrawn), WaitReason::Withdrawn)),
+            Request::Evict => self
+                .against_evicting()
+                .or(is_used_up(self.counts.sum(Counter::Slot) + self.counts.sum(Counter::Down), WaitReason::Slot)),
+            Request::StopEvicting => self.against_evicting().is_none().then_some(WaitReason::NoNeed),
+        }
+    }
+
+    fn against_change(&self, ignores_pause: bool, needs_canary: bool) -> Option<WaitReason> {
+        let (canary, counts) = (self.plan.rollout.canary, self.counts);
         if !self.plan.has_finalizer && !self.plan.deleting {
             Some(WaitReason::Finalizer)
-        } else if self.plan.is_paused() && !request.ignores_pause {
+        } else if self.plan.is_paused() && !ignores_pause {
             Some(WaitReason::Pause)
-        } else if request.needs_canary
-            && self.counts.sum(Counter::Proven) < canary
-            && self.counts.sum(Counter::Trying) >= canary
-        {
-            Some(WaitReason::Canary)
-        } else if self.taken(request) >= self.budget() {
-            Some(WaitReason::Slot)
-        } else if request.slot != SlotKind::Exempt && request.disruption > Disruption::None && !self.opening.is_open {
+        } else {
+            let is_untried = counts.sum(Counter::Proven) < canary && counts.sum(Counter::Trying) >= canary;
+            (needs_canary && is_untried).then_some(WaitReason::Canary)
+        }
+    }
+
+    fn against_evicting(&self) -> Option<WaitReason> {
+        let mut grants = self.counts.queues.keys().filter(|request| request.grant().is_some());
+        if self.counts.any(Counter::ServesOutdated) {
+            Some(WaitReason::Rollout)
+        } else if !self.opening.is_open {
             Some(WaitReason::Window)
         } else {
-            None
+            // A PodDisruptionBudget can hold up an eviction for ever, and a repair must not wait for that.
+            grants.find_map(|request| self.wait_reason(*request).filter(|it| *it == WaitReason::Slot))
         }
     }
 
@@ -75,20 +103,49 @@ impl Gate<'_> {
 
     /// Why a node needs attention, if it does.
     pub(crate) fn cause_of(&self, contribution: &Contribution) -> Option<Cause> {
-        contribution.cause.clone().or_else(|| Some(self.explain(self.wait_reason(contribution.request.as_ref()?.0))))
+        let turn = || contribution.request().map(|request| self.explain(self.wait_reason(request)));
+        match (contribution.cause.clone(), contribution.request()) {
+            (None, Some(Request::Grant(_))) => turn(),
+            (Some(cause), Some(Request::Withdraw { .. })) => {
+                let message = format!("{}; it still takes new ones: {}", cause.message, turn()?.message);
+                Some(Cause { message, ..cause })
+            }
+            (cause, _) => cause,
+        }
+    }
+
+    /// Such as `; node7 soaks until TIME`, for the canary or other node that ends its soak first.
+    fn soak(&self) -> String {
+        self.counts
+            .soaking
+            .first()
+            .map(|(_, until, node)| format!("; {node} soaks until {until:.0}"))
+            .unwrap_or_default()
     }
 
     pub(crate) fn explain(&self, wait_reason: Option<WaitReason>) -> Cause {
         match wait_reason {
-            None => Cause::new(Reason::Granted, "it is the node's turn"),
+            Some(WaitReason::Withdrawn) => Cause::new(
+                Reason::WaitingForSlot,
+                format!("maxUnavailable lets {} wait for sandboxes to end at a time", nodes(self.budget())),
+            ),
+            Some(WaitReason::Rollout) => Cause::new(
+                Reason::RollingOut,
+                format!(
+                    "a replacement could land on the old version, on {}",
+                    nodes(self.counts.sum(Counter::ServesOutdated))
+                ),
+            ),
+            None | Some(WaitReason::NoNeed) => Cause::new(Reason::Granted, "it is the node's turn"),
             Some(WaitReason::Finalizer) => Cause::new(Reason::WaitingForFinalizer, "the pool has no finalizer yet"),
             Some(WaitReason::Pause) => Cause::new(Reason::Paused, "rollout.paused is true"),
             Some(WaitReason::Canary) => Cause::new(
                 Reason::WaitingForCanary,
                 format!(
-                    "{} of {} canary nodes have verified and soaked the version",
+                    "{} of {} canary nodes have verified and soaked the version{}",
                     self.counts.sum(Counter::Proven),
-                    self.plan.rollout.canary
+                    self.plan.rollout.canary,
+                    self.soak()
                 ),
             ),
             Some(WaitReason::Slot) => {
@@ -100,7 +157,8 @@ impl Gate<'_> {
                     Reason::WaitingForSlot,
                     format!(
                         "maxUnavailable allows {budget}: {changing} changing, {soaking} soaking, {failed} failed, \
-                         {down} down"
+                         {down} down{}",
+                        self.soak()
                     ),
                 )
             }
@@ -110,4 +168,8 @@ impl Gate<'_> {
             ),
         }
     }
+}
+
+pub fn nodes(count: i32) -> String {
+    format!("{count} {}", if count == 1 { "node" } else { "nodes" })
 }

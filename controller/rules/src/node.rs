@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Node, NodeSpec, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta, Time};
-use sandbar_api::keys::{HOLD_ANNOTATION, RETRY_ANNOTATION};
+use sandbar_api::keys::{HOLD_ANNOTATION, OWNED_ANNOTATION, RETRY_ANNOTATION, VERIFY_ANNOTATION};
+use sandbar_api::text;
 use serde::Deserialize;
 
 use crate::intern::{Label, Labels};
@@ -23,6 +24,9 @@ pub struct NodeInfo {
     /// The value of the hold annotation.
     pub hold: Option<String>,
     pub(crate) retry: Option<String>,
+    pub(crate) verify: Option<String>,
+    /// An agent has labelled or tainted it.
+    pub is_marked: bool,
 }
 
 impl NodeInfo {
@@ -34,11 +38,21 @@ impl NodeInfo {
             ready: status.is_ready(),
             hold: metadata.annotations.remove(HOLD_ANNOTATION),
             retry: metadata.annotations.remove(RETRY_ANNOTATION),
+            verify: metadata.annotations.remove(VERIFY_ANNOTATION),
+            is_marked: metadata.annotations.contains_key(OWNED_ANNOTATION),
         }
     }
 
     pub(crate) const fn is_held(&self) -> bool {
         self.hold.is_some()
+    }
+
+    /// Such as `held: bad disk`.
+    pub fn describe_hold(&self) -> Option<String> {
+        self.hold.as_deref().map(|why| match why {
+            "" | "true" => format!("held by the annotation {HOLD_ANNOTATION}"),
+            _ => text::message(&format!("held: {why}")),
+        })
     }
 
     pub(crate) fn zone(&self) -> &str {

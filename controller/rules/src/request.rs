@@ -1,11 +1,54 @@
-//! Whether a node wants a grant, and of what sort.
+//! What a node waits its turn for.
 
-use sandbar_api::{Disruption, NextState, NextStatus, Phase};
+use sandbar_api::{Disruption, NextState, NextStatus, Phase, Reason};
 
 use crate::context::NodeContext;
 use crate::progress::Stage;
 
-/// A wish for a grant, reduced to what decides its turn. Lesser ones are served first.
+/// What a node would do in its turn, reduced to what decides when that is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Request {
+    /// Every node that evicts outdated sandboxes offers to stop.
+    StopEvicting,
+    Grant(GrantRequest),
+    /// To stop taking sandboxes on the handlers that are to go.
+    Withdraw {
+        needs_canary: bool,
+    },
+    /// To evict outdated sandboxes.
+    Evict,
+}
+
+impl Request {
+    pub(crate) fn of(context: &NodeContext) -> Option<Self> {
+        let spec = &context.stored.filter(|_| context.in_sync && !context.node.is_held())?.spec;
+        let is_blocked = |it: &NextStatus| it.state == NextState::Blocked && it.reason == Reason::SandboxesRunning;
+        let blocked = spec.next.as_ref().filter(|_| context.is_up() && context.next_status().is_some_and(is_blocked));
+        if spec.evict_outdated {
+            Some(Self::StopEvicting)
+        } else if let Some(request) = GrantRequest::of(context) {
+            Some(Self::Grant(request))
+        } else if let Some(next) = blocked.filter(|_| !spec.withdraw) {
+            Some(Self::Withdraw { needs_canary: next.is_enabled() && !context.progress.has_failed() })
+        } else {
+            context.may_evict().then_some(Self::Evict)
+        }
+    }
+
+    pub const fn grant(self) -> Option<GrantRequest> {
+        if let Self::Grant(request) = self { Some(request) } else { None }
+    }
+
+    /// Lesser ones are served first.
+    pub(crate) fn priority(self) -> impl Ord {
+        match self {
+            Self::StopEvicting => (0, None),
+            Self::Grant(request) => (1, Some((request.slot, request.for_next))),
+            Self::Withdraw { .. } | Self::Evict => (2, None),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GrantRequest {
     pub slot: SlotKind,
@@ -30,12 +73,12 @@ pub enum SlotKind {
 }
 
 impl GrantRequest {
-    pub(crate) fn of(context: &NodeContext) -> Option<Self> {
+    fn of(context: &NodeContext) -> Option<Self> {
         let (stored, progress, plan) = (context.stored?, context.progress, context.plan);
         let (spec, goal) = (&stored.spec, stored.spec.goal()?);
         // A node that its failed change took down must still get the cure.
         let is_curable = progress.has_failed() && progress.holds_slot && !plan.deleting;
-        if context.node.is_held() || !context.is_answered() || !(context.is_up() || is_curable) {
+        if !context.is_answered() || !(context.is_up() || is_curable) {
             return None;
         }
 
@@ -45,18 +88,25 @@ impl GrantRequest {
         let again = context.repair_status().filter(is_prepared).filter(|status| match progress.stage {
             // What is about to be removed needs no repair.
             _ if context.has_next() && !goal.is_enabled() && prepared.is_some() => false,
-            Stage::Failed => false,
+            Stage::Failed | Stage::NeverGranted => false,
             // A released grant allows nothing any more.
             Stage::Released => status.disruption > Disruption::None,
+            Stage::Postponed => {
+                !stored.report.waits_for(&Reason::WaitingForReboot) || status.disruption > Disruption::None
+            }
             _ => progress.is_finished() || status.disruption > allowed,
         });
         let (for_next, prepared) = (context.has_next() && again.is_none(), again.or(prepared));
         let has_failed =
             progress.has_failed() || (progress.is_finished() && stored.report.phase == Some(Phase::Failed));
+        let failed_a_check = stored.report.failure.as_ref().is_some_and(|it| it.cause.reason == Reason::CheckFailed);
         let is_new_node = context.is_new_node() && plan.for_new_nodes.is_some();
         let disruption = if for_next || again.is_some() {
             prepared?.disruption
-        } else if has_failed && spec.is_retried() && (context.leaving || is_new_node || plan.obstacle.is_none()) {
+        } else if has_failed
+            && spec.is_retried(failed_a_check)
+            && (context.leaving || is_new_node || plan.obstacle.is_none())
+        {
             prepared.map_or(allowed, |status| status.disruption)
         } else {
             return None;
@@ -71,11 +121,12 @@ impl GrantRequest {
             _ if progress.holds_slot && !(plan.deleting && progress.has_failed()) => SlotKind::Idle,
             _ => SlotKind::New,
         };
+        let brings_version = for_next || progress.stage == Stage::Postponed && !context.has_next();
         Some(Self {
             slot,
             for_next,
             disruption,
-            needs_canary: for_next && goal.is_enabled() && slot != SlotKind::Exempt && !progress.has_failed(),
+            needs_canary: brings_version && goal.is_enabled() && slot != SlotKind::Exempt && !progress.has_failed(),
             ignores_pause: is_new_node || (again.is_some() && slot == SlotKind::Running),
         })
     }

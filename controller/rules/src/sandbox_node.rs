@@ -4,13 +4,17 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use sandbar_api::conditions::{self, AVAILABLE, DEGRADED, METADATA_APPLIED, PROGRESSING};
-use sandbar_api::{NO_VERSION, NextStatus, Phase, SandboxNode, SandboxNodeStatus, text};
+use sandbar_api::keys::RECREATED_ANNOTATION;
+use sandbar_api::{
+    Grant, NO_VERSION, NextState, NextStatus, Phase, PodName, Reason, SandboxNode, SandboxNodeStatus, Verification,
+    text,
+};
 use serde_json::Value;
 
 use crate::cause::Cause;
 use crate::spec::{NodeSpec, SpecParts};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct SandboxNodeInfo {
     pub uid: String,
     pub resource_version: String,
@@ -19,6 +23,24 @@ pub struct SandboxNodeInfo {
     pub spec: NodeSpec,
     pub report: Report,
     pub unreadable: Option<Unread>,
+    /// An earlier SandboxNode was deleted, and the agent has not reported since.
+    pub lost: Option<Lost>,
+}
+
+/// What a node may have been doing when its SandboxNode was deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lost {
+    InSlot,
+    Idle,
+}
+
+impl Lost {
+    pub const fn annotation(self) -> &'static str {
+        match self {
+            Self::InSlot => "slot",
+            Self::Idle => "idle",
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -30,6 +52,7 @@ pub struct Unread {
 
 /// The agent's report. Conditions are kept only while they say that something is amiss.
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub struct Report {
     pub answers_spec: bool,
     pub phase: Option<Phase>,
@@ -40,6 +63,13 @@ pub struct Report {
     pub finished: Option<(i64, Timestamp)>,
     pub released: Option<i64>,
     pub failure: Option<Box<Failure>>,
+    /// With its version. Kept only while the spec has no grant.
+    pub accepted: Option<Box<(String, Grant)>>,
+    /// How many sandboxes are outdated, and how many of those may be evicted.
+    pub outdated: Option<(i32, i32)>,
+    pub blocking_budgets: Box<[PodName]>,
+    pub serving: bool,
+    pub unproven: bool,
     pub available: bool,
     pub unavailable: Option<Box<Cause>>,
     pub progressing: Option<Box<Cause>>,
@@ -57,14 +87,25 @@ pub struct Failure {
 impl SandboxNodeInfo {
     pub fn new(node: SandboxNode, parts: &mut SpecParts) -> Self {
         let SandboxNode { metadata, spec, status } = node;
+        let mut report = status.map(|status| Report::new(status, metadata.generation)).unwrap_or_default();
+        report.accepted.take_if(|_| spec.desired.is_some());
+        let mark = metadata.annotations.as_ref().and_then(|all| all.get(RECREATED_ANNOTATION));
+        let lost = mark.map(|mark| if mark == Lost::Idle.annotation() { Lost::Idle } else { Lost::InSlot });
         Self {
             uid: metadata.uid.unwrap_or_default(),
             resource_version: metadata.resource_version.unwrap_or_default(),
             terminating: metadata.deletion_timestamp.is_some(),
             spec: NodeSpec::new(spec, parts),
-            report: status.map(|status| Report::new(status, metadata.generation)).unwrap_or_default(),
+            lost: lost.filter(|_| report.phase.is_none()),
+            report,
             unreadable: None,
         }
+    }
+
+    /// The node's last grant and its version: by the spec, or by the agent if the spec was lost.
+    pub(crate) fn granted(&self) -> Option<(&str, &Grant)> {
+        let by_spec = self.spec.desired.as_ref().map(|(target, grant)| (target.config_version.as_str(), grant));
+        by_spec.or(self.report.accepted.as_deref().map(|(version, grant)| (version.as_str(), grant)))
     }
 
     pub fn unreadable(json: &Value, error: &str) -> Self {
@@ -87,6 +128,7 @@ impl SandboxNodeInfo {
                 ..Report::default()
             },
             unreadable: Some(Unread { error: text::message(error), holds_slot: takes_slot && !is_finished }),
+            lost: None,
         }
     }
 
@@ -104,26 +146,29 @@ impl SandboxNodeInfo {
     }
 
     /// Whether nothing of sandbar's is on the host, or on its way there.
-    pub(crate) fn is_clean(&self) -> bool {
+    pub fn is_clean(&self) -> bool {
         let Self { spec, report, .. } = self;
         let finished = report.finished.map(|(grant, _)| grant);
         self.unreadable.is_none()
+            && self.lost.is_none()
             && report.installed().is_none()
             && report.installed_handlers.is_empty()
             && spec.desired.as_ref().is_none_or(|(target, grant)| !target.is_enabled() && finished == Some(grant.id))
     }
 
     /// Whether its grant takes a slot and is neither finished nor released.
-    fn has_open_slot(&self) -> bool {
+    pub fn has_open_slot(&self) -> bool {
         let closed = [self.report.finished.map(|(grant, _)| grant), self.report.released];
-        self.unreadable.as_ref().is_some_and(|unread| unread.holds_slot)
-            || self.spec.grant().is_some_and(|grant| !grant.exempt && !closed.contains(&Some(grant.id)))
+        self.lost == Some(Lost::InSlot)
+            || self.unreadable.as_ref().is_some_and(|unread| unread.holds_slot)
+            || self.lost.is_none()
+                && self.granted().is_some_and(|(_, grant)| !grant.exempt && !closed.contains(&Some(grant.id)))
     }
 
     pub fn highest_grant(&self) -> i64 {
         let report = &self.report;
         let ids = [
-            self.spec.grant().map(|grant| grant.id),
+            self.granted().map(|(_, grant)| grant.id),
             report.finished.map(|(grant, _)| grant),
             report.released,
             report.failure.as_ref().map(|failure| failure.grant),
@@ -138,10 +183,25 @@ impl Report {
             let condition = conditions::find(&status.conditions, type_).filter(|it| it.status == value)?;
             Some(Box::new(Cause::new(condition.reason.as_str().into(), text::message(&condition.message))))
         };
+        let versions = status.config_version.clone().unwrap_or_default();
+        let accepted = status.accepted_grant.and_then(|grant| {
+            let failed = status.last_failure.as_ref().filter(|it| it.grant == grant.id);
+            let version = failed.map(|it| it.config_version.clone()).or(versions.desired).or(versions.current)?;
+            Some(Box::new((version, grant)))
+        });
+        // An older agent names no installed handlers, and counts a probe that never ran as passed.
+        let is_older = status.installed_handlers.is_empty();
+        let is_unprobed = status.handlers.iter().any(|it| it.verified == Verification::Handler && it.message.is_some());
+        let available = conditions::is_true(&status.conditions, AVAILABLE);
         Self {
+            accepted,
+            outdated: status.outdated_sandboxes.map(|it| (it.count, it.evictable)),
+            blocking_budgets: status.blocking_budgets.into(),
+            serving: status.serving || is_older && available,
+            unproven: status.unproven || is_older && is_unprobed,
             answers_spec: Some(status.observed_generation) == generation,
             phase: status.phase,
-            available: conditions::is_true(&status.conditions, AVAILABLE),
+            available,
             unavailable: cause_if(AVAILABLE, "False"),
             progressing: cause_if(PROGRESSING, "True"),
             degraded: cause_if(DEGRADED, "True"),
@@ -157,6 +217,12 @@ impl Report {
                 Box::new(Failure { grant: it.grant, version: it.config_version, cause })
             }),
         }
+    }
+
+    /// Whether the agent is held up for this reason.
+    pub(crate) fn waits_for(&self, reason: &Reason) -> bool {
+        self.progressing.as_ref().is_some_and(|cause| cause.reason == *reason)
+            || self.next.as_ref().is_some_and(|next| next.state == NextState::Blocked && next.reason == *reason)
     }
 
     /// The version that is on the host, if any.

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sandbar_api::{Desired, DisruptionPolicy, Grant, NodeMetadata, SandboxNodeSpec, Target, short_hash};
+use sandbar_api::{
+    Desired, DisruptionPolicy, Grant, NodeMetadata, SandboxNodeSpec, Target, VerificationPolicy, short_hash,
+};
 use serde_json::{Value, json};
 
 use crate::catalog::Catalog;
@@ -18,6 +20,9 @@ pub struct NodeSpec {
     pub template: Arc<NodeTemplate>,
     pub classes: Arc<BTreeMap<String, String>>,
     pub retry: Option<String>,
+    pub verify: Option<String>,
+    pub withdraw: bool,
+    pub evict_outdated: bool,
 }
 
 /// What a node copies from its pool as it is.
@@ -26,6 +31,7 @@ pub struct NodeTemplate {
     pub metadata: NodeMetadata,
     pub startup_taints: Vec<String>,
     pub disruption: DisruptionPolicy,
+    pub verification: VerificationPolicy,
 }
 
 /// The parts that specs share.
@@ -42,6 +48,7 @@ impl NodeSpec {
             metadata: spec.node_metadata,
             startup_taints: spec.startup_taints,
             disruption: spec.disruption,
+            verification: spec.verification,
         };
         Self {
             node_uid: spec.node_uid,
@@ -53,6 +60,9 @@ impl NodeSpec {
             template: parts.templates.intern(template),
             classes: parts.classes.intern(spec.runtime_classes),
             retry: spec.retry,
+            verify: spec.verify,
+            withdraw: spec.withdraw,
+            evict_outdated: spec.evict_outdated,
         }
     }
 
@@ -67,7 +77,10 @@ impl NodeSpec {
             disruption: self.template.disruption.clone(),
             runtime_classes: (*self.classes).clone(),
             retry: self.retry.clone(),
-            ..SandboxNodeSpec::default()
+            verify: self.verify.clone(),
+            withdraw: self.withdraw,
+            evict_outdated: self.evict_outdated,
+            verification: self.template.verification.clone(),
         })
     }
 
@@ -87,13 +100,6 @@ impl NodeSpec {
     /// Its pool, and the version that it is headed for.
     pub(crate) fn aim(&self) -> (Option<&Name>, Option<&String>) {
         (self.pool.as_ref(), self.goal().map(|goal| &goal.config_version))
-    }
-
-    /// The same with a grant, for `next` or once more for `desired`.
-    pub fn granted(&self, for_next: bool, grant: Grant) -> Option<Self> {
-        let mut spec = self.clone();
-        let target = if for_next { spec.next.take() } else { self.desired_target().cloned() };
-        Some(Self { desired: Some((target?, grant)), ..spec })
     }
 
     /// Queues the node for `wanted`. With none, it keeps what it has.
@@ -123,11 +129,15 @@ impl NodeSpec {
         Self { node_uid: self.node_uid.clone(), desired: self.desired.clone(), ..Self::default() }
     }
 
-    /// Whether a retry annotation has a value that the grant has not seen. Removing one is no retry.
-    pub fn is_retried(&self) -> bool {
-        let (Some(token), Some(grant)) = (&self.retry, self.grant()) else { return false };
-        let seen = grant.retry.as_deref().unwrap_or("/");
-        token.split('/').zip(seen.split('/')).any(|(part, seen)| !part.is_empty() && part != seen)
+    /// Whether a retry annotation has a value that the grant has not seen, or the checks that it failed have changed.
+    /// Removing an annotation is no retry.
+    pub(crate) fn is_retried(&self, failed_a_check: bool) -> bool {
+        let Some(grant) = self.grant() else { return false };
+        let [[pool, node, checks], [seen_pool, seen_node, seen_checks]] = [&self.retry, &grant.retry].map(|token| {
+            let mut parts = token.as_deref().unwrap_or_default().split('/');
+            [(); 3].map(|()| parts.next().unwrap_or_default())
+        });
+        !["", seen_pool].contains(&pool) || !["", seen_node].contains(&node) || failed_a_check && checks != seen_checks
     }
 }
 
@@ -135,4 +145,10 @@ impl NodeSpec {
 pub fn annotation_token(of_pool: Option<&str>, of_node: Option<&str>) -> Option<String> {
     let part = |value: Option<&str>| value.map(|value| short_hash(value, 10)).unwrap_or_default();
     of_pool.or(of_node).map(|_| format!("{}/{}", part(of_pool), part(of_node)))
+}
+
+/// As `POOL/NODE`, or `POOL/NODE/CHECKS` where there are checks.
+pub fn retry_token(of_pool: Option<&str>, of_node: Option<&str>, checks: Option<&str>) -> Option<String> {
+    let token = annotation_token(of_pool, of_node);
+    checks.map(|checks| format!("{}/{checks}", token.as_deref().unwrap_or("/"))).or(token)
 }

@@ -7,7 +7,7 @@ use crate::context::NodeContext;
 use crate::counts::{Contribution, Counter, NodeState};
 use crate::progress::Stage;
 use crate::request::GrantRequest;
-use crate::sandbox_node::Report;
+use crate::sandbox_node::{Lost, Report};
 
 /// A count, before it is known whether the node comes or goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,12 +27,13 @@ impl NodeContext<'_> {
     /// Fills in the node's state, its cause and what it adds to the pool's conditions.
     pub fn fill_in(&self, contribution: &mut Contribution) {
         contribution.count_if(Counter::NoAgent, !self.leaving && !self.has_agent);
-        if self.node.is_held() {
+        contribution.count_if(Counter::Serving, self.is_serving());
+        if let Some(hold) = self.node.describe_hold() {
             contribution.state = Some(if self.leaving { NodeState::WaitingToDisable } else { NodeState::Held });
-            contribution.cause = Some(Cause::new(Reason::Held, "the Node has the annotation sandbar.dev/hold"));
+            contribution.cause = Some(Cause::new(Reason::Held, hold));
             return;
         }
-        let (activity, cause) = self.activity(contribution.request.as_ref().map(|(request, _)| *request));
+        let (activity, cause) = self.activity(contribution.grant_request());
         contribution.cause = cause;
         contribution.state = Some(match (activity, self.leaving) {
             (Activity::Changing, true) => NodeState::Disabling,
@@ -60,9 +61,10 @@ impl NodeContext<'_> {
         let available =
             self.is_up() && activity != Activity::Silent && report.is_some_and(|it| it.available || installs_nothing);
         let is_busy = !self.is_answered() || report.is_some_and(|report| report.progressing.is_some());
-        let is_lost = activity == Activity::Silent && self.long_silent;
+        let is_overdue = activity == Activity::Silent && self.long_silent;
         let has_failed = matches!(activity, Activity::Failed | Activity::Ineligible);
-        let degraded = has_failed || is_lost || report.is_some_and(|report| report.degraded.is_some());
+        let is_late = matches!(self.progress.stage, Stage::Running { deadline } if deadline <= self.now);
+        let degraded = has_failed || is_overdue || is_late || report.is_some_and(|report| report.degraded.is_some());
         // After a retry or a corrected spec, a failed node is on its way again.
         let is_recovering = has_failed
             && self.is_up()
@@ -74,10 +76,10 @@ impl NodeContext<'_> {
             Activity::Settled => is_busy,
             Activity::Changing | Activity::Waiting => true,
             Activity::Queued => false,
-            Activity::Silent => !is_lost,
+            Activity::Silent => !is_overdue,
             Activity::Failed | Activity::Ineligible => is_recovering,
         };
-        let is_queued = contribution.request.is_some();
+        let is_queued = contribution.grant_request().is_some();
         contribution.count_if(Counter::Unavailable, !self.leaving && !available);
         contribution.count_if(Counter::Degraded, degraded);
         contribution.count_if(
@@ -86,21 +88,29 @@ impl NodeContext<'_> {
         );
         contribution.count_if(Counter::Moving, moving);
         contribution
-            .count_if(Counter::Stuck, !moving && !is_queued && (has_failed || is_lost && !self.has_the_version()));
+            .count_if(Counter::Stuck, !moving && !is_queued && (has_failed || is_overdue && !self.has_the_version()));
+        self.count_proof(available && !degraded, contribution);
+    }
 
-        contribution.count_if(Counter::Trying, self.is_granted_the_version());
-        contribution.count_if(Counter::Verified, self.has_the_version());
-        let is_well = available && !degraded;
-        contribution
-            .count_if(Counter::Proven, self.has_the_version() && self.progress.stage == Stage::Finished && is_well);
+    /// What the node shows about the pool's version.
+    fn count_proof(&self, is_well: bool, contribution: &mut Contribution) {
+        let (report, stage) = (self.report(), self.progress.stage);
+        let is_unproven = report.is_some_and(|report| report.unproven);
+        let is_verified = self.has_the_version() && !is_unproven;
+        contribution.count_if(Counter::Trying, self.is_granted_the_version() && stage != Stage::Postponed);
+        contribution.count_if(Counter::Verified, is_verified);
+        contribution.count_if(Counter::Proven, is_verified && stage == Stage::Finished && is_well);
+        contribution.count_if(Counter::Unproven, is_unproven && contribution.state == Some(NodeState::Enabled));
         let is_the_version = |version: &str| Some(version) == self.plan.version();
         contribution.count_if(
             Counter::FailedVersion,
-            report.and_then(|it| it.failure.as_ref()).is_some_and(|failure| is_the_version(&failure.version))
+            report
+                .and_then(|it| it.failure.as_ref())
+                .is_some_and(|failure| is_the_version(&failure.version) && !is_verified)
                 || self
                     .next_status()
                     .is_some_and(|it| it.state == NextState::Failed && is_the_version(&it.config_version))
-                || self.progress.stage == Stage::Overdue && self.is_granted_the_version(),
+                || stage == Stage::Overdue && self.is_granted_the_version(),
         );
     }
 
@@ -121,7 +131,7 @@ impl NodeContext<'_> {
             Stage::Running { .. } if has_given_up => return (Activity::Failed, self.trouble()),
             Stage::Running { .. } => {
                 let cause = self.silence().or(progressing().filter(|_| self.is_answered()));
-                return (Activity::Changing, cause.or(Some(Cause::new(Reason::Granted, "the node has its grant"))));
+                return (Activity::Changing, cause.or(Some(Cause::new(Reason::Granted, "it is the node's turn"))));
             }
             Stage::Overdue => {
                 let cause = self.silence().or(progressing()).unwrap_or_else(unanswered);
@@ -153,13 +163,18 @@ impl NodeContext<'_> {
             }
         }
         let said = [&report.progressing, &report.metadata_trouble].into_iter().find_map(|it| it.as_deref().cloned());
-        if report.phase == Some(Phase::Ineligible) {
+        let failed_check = report.degraded.as_deref().filter(|it| it.reason == Reason::CheckFailed && report.available);
+        if let Some(cause) = failed_check.filter(|_| self.has_the_version()) {
+            (Activity::Settled, Some(cause.clone()))
+        } else if report.phase == Some(Phase::Ineligible) {
             (Activity::Ineligible, self.trouble())
         } else if report.phase == Some(Phase::Failed) || report.degraded.is_some() {
             (Activity::Failed, self.trouble())
         } else if self.has_the_version() {
             let unavailable = report.unavailable.as_deref().filter(|_| report.installed().is_some());
-            (Activity::Settled, unavailable.cloned().or(said))
+            let unproven =
+                report.unproven.then(|| Cause::new(Reason::NodeFull, "no probe pod has run on this node yet"));
+            (Activity::Settled, unavailable.cloned().or(said).or(unproven))
         } else if let Some(cause) = self.plan.obstacle.as_ref().filter(|_| !self.leaving) {
             (Activity::Queued, Some(Cause::new(Reason::ExtensionsNotReady, cause.message.clone())))
         } else {
@@ -171,6 +186,8 @@ impl NodeContext<'_> {
     fn silence(&self) -> Option<Cause> {
         if let Some(unread) = self.stored.and_then(|stored| stored.unreadable.as_ref()) {
             Some(Cause::new(Reason::Unreadable, format!("cannot read the SandboxNode: {}", unread.error)))
+        } else if self.stored.is_some_and(|stored| stored.lost == Some(Lost::InSlot)) {
+            Some(Cause::new(Reason::ReportLost, "the SandboxNode was deleted, and the agent has not reported since"))
         } else if !self.node.ready {
             Some(Cause::new(Reason::NodeNotReady, "the Node is not Ready"))
         } else if !self.has_agent {

@@ -36,7 +36,7 @@ enum List {
 impl Core {
     pub fn observe(&mut self, input: Input, now: Timestamp) {
         match input {
-            Input::Node(change) => self.follow(Kind::Node, change, |core, it| core.nodes.set_node(it)),
+            Input::Node(change) => self.follow(Kind::Node, change, |core, it| core.nodes.set_node(it, &mut core.pools)),
             Input::AgentPod(change) => self.follow(Kind::AgentPod, change, |core, it| core.nodes.set_pod(it)),
             Input::SandboxNode(change) => {
                 self.follow(Kind::SandboxNode, change, |core, it| core.nodes.set_sandbox_node(it, now));
@@ -74,6 +74,7 @@ impl Core {
                 let mut changed = self.extensions.recheck(self.classes.values());
                 for pool in self.pools.values_mut() {
                     changed |= pool.replan(&self.extensions.catalog);
+                    pool.record(&self.extensions, now);
                 }
                 if changed {
                     self.nodes

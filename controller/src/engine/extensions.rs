@@ -6,16 +6,16 @@ use jiff::Timestamp;
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use sandbar_api::conditions::{self, Condition, Finding, READY};
-use sandbar_api::{Reason, SandboxExtensionSpec, SandboxExtensionStatus};
+use sandbar_api::{Reason, SandboxExtensionSpec, SandboxExtensionStatus, Snapshot};
 use sandbar_rules::{Catalog, Name};
 use sandbar_service::watch::Object;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::events;
 use super::input::{self, Kind};
 use super::pending::PendingWrite;
 use super::write::{self, Action, Outbox, Outcome, Write};
+use super::{author, events};
 
 #[derive(Default)]
 pub struct Extensions {
@@ -25,6 +25,7 @@ pub struct Extensions {
 
 struct Extension {
     metadata: ObjectMeta,
+    spec: Option<SandboxExtensionSpec>,
     status: Value,
     conditions: Vec<Condition>,
     pending: PendingWrite,
@@ -45,7 +46,7 @@ impl Extensions {
         let status = json["status"].take();
         let conditions = Vec::deserialize(&status["conditions"]).unwrap_or_default();
         let pending = PendingWrite::default();
-        self.stored.insert(name, Extension { metadata, status, conditions, pending, checked: false });
+        self.stored.insert(name, Extension { metadata, spec: spec.ok(), status, conditions, pending, checked: false });
     }
 
     pub fn names(&self) -> Vec<Name> {
@@ -61,6 +62,15 @@ impl Extensions {
     pub fn recheck<'a>(&mut self, classes: impl Iterator<Item = &'a RuntimeClass>) -> bool {
         self.stored.values_mut().for_each(|extension| extension.checked = false);
         self.catalog.set_classes(classes)
+    }
+
+    pub fn snapshot(&self, names: &[String]) -> Snapshot {
+        let specs = names.iter().filter_map(|name| Some((name.clone(), self.stored.get(name.as_str())?.spec.clone()?)));
+        Snapshot { extensions: specs.collect() }
+    }
+
+    pub fn metadata(&self, name: &str) -> Option<&ObjectMeta> {
+        self.stored.get(name).map(|extension| &extension.metadata)
     }
 
     pub fn readiness(&self) -> impl Iterator<Item = (&str, bool)> {
@@ -87,6 +97,7 @@ impl Extensions {
 
 impl Extension {
     fn write(&mut self, name: &str, finding: Finding, outbox: &mut Outbox, now: Timestamp) {
+        outbox.publish(events::of_failure(Kind::Extension, &self.metadata, &mut self.pending));
         if !self.pending.may_write(now) {
             return outbox.wake_at(self.pending.wake_at(now));
         }
@@ -94,7 +105,13 @@ impl Extension {
         let ready = finding.into_condition(READY, &self.conditions, generation, now);
         let why = format!("Ready={} ({})", ready.status, ready.reason);
         let conditions = vec![ready];
-        let events = events::of_conditions(Kind::Extension, &self.metadata, &self.conditions, &conditions);
+        let mut events = events::of_conditions(Kind::Extension, &self.metadata, &self.conditions, &conditions);
+        if self.status["observedGeneration"].as_i64().is_some_and(|seen| (1..generation).contains(&seen)) {
+            let version = self.spec.as_ref().and_then(|spec| spec.version.as_ref());
+            let by = author::describe(&author::latest([(&self.metadata, author::SPEC)]));
+            let note = format!("generation {generation}, version {}{by}", version.map_or("unnamed", String::as_str));
+            events.push(events::event(Kind::Extension, &self.metadata, false, "Edited", note));
+        }
         let status = json!(SandboxExtensionStatus { observed_generation: generation, conditions });
         self.checked = status == self.status;
         if !self.checked {

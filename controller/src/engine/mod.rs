@@ -26,6 +26,7 @@
 //! Each patch names the `resourceVersion` that it was decided on. Until the watch shows another, the write may or may
 //! not be stored, and the budget counts whichever is worse. So no reply's content is needed, and none can be missed.
 
+mod author;
 mod core;
 mod events;
 mod extensions;
@@ -34,6 +35,7 @@ mod node;
 mod nodes;
 mod pending;
 mod pool;
+mod revisions;
 mod throttle;
 mod write;
 

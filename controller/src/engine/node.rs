@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sandbar_api::{Grant, Reason, conditions};
+use sandbar_api::keys::RECREATED_ANNOTATION;
+use sandbar_api::{Attention, Disruption, Grant, Reason, conditions};
 use sandbar_rules::{
-    Catalog, Cause, Classification, Contribution, Counter, GrantRequest, Name, NodeFacts, NodeInfo, NodeSpec, Plans,
-    SandboxNodeInfo, SlotKind, classify,
+    Catalog, Cause, Classification, Contribution, Counter, Lost, Name, NodeFacts, NodeInfo, NodeSpec, NodeState, Plan,
+    Plans, Request, SandboxNodeInfo, SlotKind, classify,
 };
 use serde_json::json;
 
@@ -21,6 +22,8 @@ const FENCE_ANNOTATION: &str = "sandbar.dev/fence";
 pub struct Entry {
     pub node: Option<NodeInfo>,
     pub stored: Option<SandboxNodeInfo>,
+    /// Stands in for a deleted SandboxNode until the next is stored.
+    lost: Option<Box<SandboxNodeInfo>>,
     pub pods: u32,
     pub ready_pods: u32,
     pub pending: PendingWrite,
@@ -37,8 +40,8 @@ pub struct Entry {
 struct Claim {
     write: u64,
     pool: Name,
-    /// With the version that it is for.
-    grant: Option<(String, GrantRequest)>,
+    /// For a grant, with its version.
+    turn: Option<(Request, Option<String>)>,
 }
 
 /// A write that the node needs, other than a grant.
@@ -54,7 +57,7 @@ pub enum Update {
 impl Entry {
     pub fn set_node(&mut self, node: Option<NodeInfo>) {
         if self.node.as_ref().map(|it| &it.uid) != node.as_ref().map(|it| &it.uid) {
-            self.silent_since = None;
+            (self.silent_since, self.lost) = (None, None);
         }
         self.node = node;
     }
@@ -66,32 +69,70 @@ impl Entry {
         }
         stored.follow(old, now);
         self.highest_grant = self.highest_grant.max(stored.highest_grant());
-        (self.stored, self.claim) = (Some(stored), None);
+        (self.stored, self.lost, self.claim) = (Some(stored), None, None);
         self.pending.settle();
     }
 
     pub fn remove_stored(&mut self) {
-        (self.stored, self.claim) = (None, None);
         self.pending.settle();
+        let is_granting = self.claim.take().is_some_and(|claim| matches!(claim.turn, Some((Request::Grant(_), _))));
+        let Some(mut old) = self.stored.take() else { return };
+        let is_counted = self.contributions.iter().any(|(_, it)| it.has(Counter::Slot));
+        let holds_slot = is_granting || is_counted || old.has_open_slot();
+        if holds_slot || !old.is_clean() {
+            // The agent may have seen a newer grant than the watch has shown.
+            old.spec.desired.take_if(|_| is_granting);
+            self.lose(old.spec, holds_slot);
+        }
+    }
+
+    fn lose(&mut self, spec: NodeSpec, holds_slot: bool) {
+        let lost = Some(if holds_slot { Lost::InSlot } else { Lost::Idle });
+        let is_this_node = self.node.as_ref().is_some_and(|node| node.uid == spec.node_uid);
+        self.lost = is_this_node.then(|| Box::new(SandboxNodeInfo { spec, lost, ..SandboxNodeInfo::default() }));
+    }
+
+    /// Takes over what an earlier controller said of the node in one pool's `status.attention`.
+    pub fn inherit(&mut self, pool: &Name, said: Option<&Attention>) {
+        use NodeState::{Conflicted, Disabling, Enabling, FailedToDisable, FailedToEnable, WaitingToDisable};
+        let is = |states: &[NodeState]| said.is_some_and(|it| states.iter().any(|state| it.state == state.as_str()));
+        // A restart of the controller must not give a silent node more time.
+        if said.is_some_and(|it| it.reason == Reason::NodeDeadlineExceeded) {
+            self.silent_since.get_or_insert(Timestamp::MIN);
+        }
+        let is_known = self.stored.is_some() || self.lost.as_ref().is_some_and(|lost| lost.spec.pool.is_some());
+        let Some(node) = self.node.as_ref().filter(|_| !is_known && !is(&[Conflicted])) else { return };
+        let was_in_slot = is(&[Enabling, Disabling, FailedToEnable, FailedToDisable])
+            || said.is_some_and(|it| it.reason == Reason::ReportLost);
+        if was_in_slot || is(&[WaitingToDisable]) || node.is_marked {
+            let spec = NodeSpec { node_uid: node.uid.clone(), pool: said.map(|_| pool.clone()), ..NodeSpec::default() };
+            // One that is not named may be soaking, or be past the end of the list.
+            self.lose(spec, was_in_slot || said.is_none());
+        }
     }
 
     /// By the rules, and by what a write under way may yet do.
-    pub fn classify(&self, plans: &Plans, catalog: &Catalog, now: Timestamp) -> (Classification, Option<Update>) {
+    pub fn classify(&mut self, plans: &Plans, catalog: &Catalog, now: Timestamp) -> (Classification, Option<Update>) {
         let mut found = self.node.as_ref().map_or_else(Classification::default, |node| {
-            let (stored, has_agent, silent_since) = (self.stored.as_ref(), self.ready_pods > 0, self.silent_since);
+            let (stored, has_agent) = (self.stored.as_ref().or(self.lost.as_deref()), self.ready_pods > 0);
+            // An agent cannot answer a spec that was never stored.
+            let silent_since = self.silent_since.filter(|_| self.pending.error.is_none());
             classify(&NodeFacts { node, stored, has_agent, silent_since, writes_spec: true }, plans, catalog, now)
         });
         let update = self.needs(&found.spec);
+        if update.is_none() && found.contributions.iter().all(|(_, it)| it.request.is_none()) {
+            self.pending.forget_failures();
+        }
         let is_writing = self.claim.is_some() || !self.pending.may_write(now);
         let home = found.contributions.iter_mut().find(|(pool, _)| Some(pool) == found.spec.pool.as_ref());
         if let Some((_, contribution)) = home.filter(|(_, it)| it.state.is_some()) {
-            if is_writing && contribution.request.take().is_some() {
+            if let Some((Request::Grant(_), _)) = contribution.request.take_if(|_| is_writing) {
                 contribution.count(Counter::Moving);
                 contribution.cause = Some(Cause::new(Reason::Granted, "it is the node's turn"));
             }
-            let is_needed = update.is_some() || contribution.has(Counter::Progressing);
-            if let Some(refusal) = self.pending.refusal.as_ref().filter(|_| is_needed) {
-                contribution.cause = Some(Cause::new(Reason::WriteRefused, refusal));
+            if let Some(error) = &self.pending.error {
+                let message = format!("the controller cannot write the SandboxNode: {error}");
+                contribution.cause = Some(Cause::new(Reason::WriteRefused, message));
                 contribution.count_if(Counter::Degraded, self.node.as_ref().is_some_and(|node| node.hold.is_none()));
             }
         }
@@ -118,36 +159,56 @@ impl Entry {
         }
     }
 
-    pub fn grant(
+    pub fn give_turn(
         &mut self,
         name: &str,
-        pool: Name,
-        request: GrantRequest,
+        (pool, plan): (&Name, &Plan),
+        request: Request,
         outbox: &mut Outbox,
         now: Timestamp,
     ) -> Option<Write> {
-        let (stored, id) = (self.stored.as_ref()?, self.highest_grant.saturating_add(1));
-        let (allows, exempt) = (request.disruption, request.slot == SlotKind::Exempt);
-        let (at, retry) = (conditions::time(now), stored.spec.retry.clone());
-        let spec = stored.spec.granted(request.for_next, Grant { id, at, allows, exempt, proven: false, retry })?;
-        let version = spec.desired_target()?.config_version.clone();
-        let slot = if exempt { "with no slot" } else { "in a slot" };
-        let why = format!("pool {pool} grants version {version}: grant {id} allows {}, {slot}", json!(allows));
-        let write = outbox.draft(Kind::SandboxNode, name, patch(stored, &spec), why);
-        let granted_by = Some(pool.to_string());
-        self.claim = Some(Claim { write: write.id, pool, grant: Some((version, request)) });
-        Some(Write { granted_by, ..write })
+        let stored = self.stored.as_ref()?;
+        let mut spec = stored.spec.clone();
+        let what = match request {
+            Request::Grant(request) => {
+                let (id, allows) = (self.highest_grant.saturating_add(1), request.disruption);
+                let (at, exempt) = (conditions::time(now), request.slot == SlotKind::Exempt);
+                let target = if request.for_next { spec.next.take()? } else { spec.desired.take()?.0 };
+                let slot = if exempt { "with no slot" } else { "in a slot" };
+                let what = format!("go to {} with {}, {slot}, as attempt {id}", target.describe(), cost(allows));
+                let grant =
+                    Grant { id, at, allows, exempt, proven: plan.has_proven(&target), retry: spec.retry.clone() };
+                spec.desired = Some((target, grant));
+                spec.withdraw &= !request.for_next;
+                what
+            }
+            Request::Withdraw { .. } => {
+                spec.withdraw = true;
+                "stop taking sandboxes on the handlers that are to go".to_owned()
+            }
+            Request::Evict | Request::StopEvicting => {
+                spec.evict_outdated = request == Request::Evict;
+                format!("{} evicting outdated sandboxes", if spec.evict_outdated { "start" } else { "stop" })
+            }
+        };
+        let write = outbox.draft(Kind::SandboxNode, name, patch(stored, &spec), format!("pool {pool} has it {what}"));
+        let version = request.grant().and(spec.desired_target()).map(|target| target.config_version.clone());
+        self.claim = Some(Claim { write: write.id, pool: pool.clone(), turn: Some((request, version)) });
+        Some(Write { granted_by: request.grant().map(|_| pool.to_string()), ..write })
     }
 
     pub fn update(&mut self, name: &str, update: Update, outbox: &mut Outbox) -> Option<Write> {
-        let stored = self.stored.as_ref();
+        let (stored, is_fence) = (self.stored.as_ref(), matches!(update, Update::Fence));
         let (action, why, pool) = match update {
             Update::Create(spec) => {
                 let owner = json!({"apiVersion": "v1", "kind": "Node", "name": name, "uid": spec.node_uid});
-                let object = json!({
+                let mut object = json!({
                     "apiVersion": "sandbar.dev/v1alpha1", "kind": "SandboxNode",
                     "metadata": {"name": name, "ownerReferences": [owner]}, "spec": spec.to_json(),
                 });
+                if let Some(lost) = self.lost.as_ref().and_then(|it| it.lost) {
+                    object["metadata"]["annotations"] = json!({RECREATED_ANNOTATION: lost.annotation()});
+                }
                 (Action::Create(object), format!("created {}", describe(&spec)), spec.pool)
             }
             Update::Patch(spec) => (patch(stored?, &spec), format!("now {}", describe(&spec)), spec.pool),
@@ -160,8 +221,8 @@ impl Entry {
         };
         let write = outbox.draft(Kind::SandboxNode, name, action, why);
         // An earlier claim stands for as long as its write may yet be stored.
-        self.claim = self.claim.take().or(pool.map(|pool| Claim { write: write.id, pool, grant: None }));
-        Some(write)
+        self.claim = self.claim.take().or(pool.map(|pool| Claim { write: write.id, pool, turn: None }));
+        Some(Write { is_fence, ..write })
     }
 
     pub fn written(&mut self, write: &Write, outcome: Outcome, now: Timestamp) {
@@ -175,7 +236,10 @@ impl Entry {
 impl Claim {
     fn count(&self, contribution: &mut Contribution, plans: &Plans) {
         contribution.count(Counter::Bound);
-        let Some((version, request)) = &self.grant else { return };
+        let Some((request, version)) = &self.turn else { return };
+        contribution.count_if(Counter::Withdrawn, matches!(request, Request::Withdraw { .. }));
+        contribution.count_if(Counter::Slot, *request == Request::Evict);
+        let Some(request) = request.grant() else { return };
         if request.slot != SlotKind::Exempt {
             contribution.count(Counter::Slot);
             contribution.uncount(Counter::FailedSlot);
@@ -184,7 +248,7 @@ impl Claim {
         contribution.count(Counter::Moving);
         contribution.count(Counter::Progressing);
         let wanted = plans.get(&self.pool).and_then(|plan| plan.as_ref()?.version());
-        contribution.count_if(Counter::Trying, wanted == Some(version));
+        contribution.count_if(Counter::Trying, wanted == version.as_deref());
     }
 }
 
@@ -199,7 +263,16 @@ fn patch(stored: &SandboxNodeInfo, spec: &NodeSpec) -> Action {
 fn describe(spec: &NodeSpec) -> String {
     let pool = spec.pool.as_ref().map_or("in no pool".to_owned(), |pool| format!("in pool {pool}"));
     match &spec.next {
-        Some(next) => format!("{pool}, queued for version {}", next.config_version),
+        Some(next) => format!("{pool}, queued for {}", next.describe()),
         None => pool,
+    }
+}
+
+const fn cost(disruption: Disruption) -> &'static str {
+    match disruption {
+        Disruption::None => "no disruption",
+        Disruption::RuntimeRestart => "a runtime restart",
+        Disruption::Drain => "evictions",
+        Disruption::Reboot => "a reboot",
     }
 }

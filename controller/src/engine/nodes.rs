@@ -29,13 +29,22 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    pub fn set_node(&mut self, object: Object<NodeView>) {
+    pub fn set_node(&mut self, object: Object<NodeView>, pools: &mut Pools) {
         // What was last known of an unreadable Node still stands.
         let Ok(view) = object.content else { return };
-        let node = Some(NodeInfo::new(view, &mut self.labels));
-        if self.entries.get(object.name.as_str()).is_none_or(|entry| entry.node != node) {
-            self.touch(&object.name).set_node(node);
+        let (name, node) = (object.name.as_str(), NodeInfo::new(view, &mut self.labels));
+        let entry = self.entries.get(name);
+        let old = entry.and_then(|entry| entry.node.as_ref());
+        if old == Some(&node) {
+            return;
         }
+        let pool = entry.and_then(|entry| pools.get_mut(entry.stored.as_ref()?.spec.pool.as_ref()?));
+        match (pool.filter(|_| old.is_some_and(|old| old.hold != node.hold)), node.describe_hold()) {
+            (Some(pool), Some(hold)) => pool.note("Held", format!("node {name} is {hold}")),
+            (Some(pool), None) => pool.note("HoldRemoved", format!("node {name} is no longer held")),
+            (None, _) => {}
+        }
+        self.touch(name).set_node(Some(node));
     }
 
     pub fn set_pod(&mut self, object: Object<PodView>) {
@@ -109,9 +118,8 @@ impl Nodes {
 
     fn recount(&mut self, name: &Name, pools: &mut Pools, catalog: &Catalog, now: Timestamp) -> Option<Update> {
         let entry = self.entries.get_mut(name)?;
-        // A restart of the controller must not give a silent node more time.
-        if entry.silent_since.is_none() && pools.values().any(|pool| pool.inherits_as_overdue(name)) {
-            entry.silent_since = Some(Timestamp::MIN);
+        for (pool, status) in pools.iter().filter_map(|(name, pool)| Some((name, pool.inherited()?))) {
+            entry.inherit(pool, status.attention.iter().find(|it| it.node == **name));
         }
         let (found, update) = entry.classify(&self.plans, catalog, now);
         let mut new: Vec<_> = found.contributions.into_iter().map(|(pool, it)| (pool, Arc::new(it))).collect();
@@ -143,9 +151,10 @@ impl Nodes {
     /// Bodies are built only when their turn comes.
     pub fn write(&mut self, pools: &mut Pools, catalog: &Catalog, outbox: &mut Outbox, now: Timestamp) {
         while self.throttle.has_room() {
-            let pick = pools.iter().find_map(|(name, pool)| Some((name.clone(), pool.gate()?.pick()?)));
-            let write = if let Some((pool, (node, request))) = pick {
-                let write = self.entries.get_mut(&node).and_then(|it| it.grant(&node, pool, request, outbox, now));
+            let pick = pools.iter().find_map(|(name, pool)| Some((name, pool.plan.as_deref()?, pool.gate()?.pick()?)));
+            let write = if let Some((pool, plan, (node, request))) = pick {
+                let entry = self.entries.get_mut(&node);
+                let write = entry.and_then(|it| it.give_turn(&node, (pool, plan), request, outbox, now));
                 // Only a node with a SandboxNode and a goal is ever queued.
                 let Some(write) = write else { break };
                 write

@@ -9,15 +9,18 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use sandbar_api::conditions::{self, DEGRADED, Finding, READY};
 use sandbar_api::keys::POOL_FINALIZER;
 use sandbar_api::{Reason, SandboxPoolSpec, SandboxPoolStatus};
-use sandbar_rules::{Catalog, Contribution, Counter, Gate, History, Name, Opening, Plan, PoolCounts, after};
+use sandbar_rules::{Author, Catalog, Contribution, Counter, Gate, History, Name, Opening, Plan, PoolCounts, after};
+use sandbar_service::Event;
 use sandbar_service::watch::Object;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::events;
+use super::extensions::Extensions;
 use super::input::{self, Kind};
 use super::pending::PendingWrite;
+use super::revisions::Revisions;
 use super::write::{self, Action, Outbox, Outcome, Write};
+use super::{author, events};
 
 /// Any span this long has two status writes at most.
 const PACE: Duration = Duration::from_secs(1);
@@ -25,6 +28,9 @@ const PACE: Duration = Duration::from_secs(1);
 const ANSWER_GAP: Duration = Duration::from_millis(250);
 /// Nodes and extensions that were edited together with a pool come by other watches, which may be a little behind.
 const SETTLING: Duration = Duration::from_millis(250);
+
+/// Holding a thousand nodes at once must not flood the API server.
+const MOST_EVENTS_AT_ONCE: usize = 10;
 
 pub type Pools = BTreeMap<Name, Pool>;
 
@@ -43,6 +49,11 @@ pub struct Pool {
     pub plan: Option<Arc<Plan>>,
     pub history: History,
     pub counts: PoolCounts,
+    revisions: Revisions,
+    /// The plan that the history has taken in, by its `revision`.
+    recorded: u64,
+    /// Events to publish, how many more there were, and when the last ones went out.
+    events: (Vec<Event>, usize, Timestamp),
     opening: Option<Opening>,
     pending: PendingWrite,
     /// The status may be out of date.
@@ -98,6 +109,9 @@ impl Pool {
             name,
             stored,
             plan: None,
+            revisions: Revisions::new(&history.revisions),
+            recorded: 0,
+            events: (Vec::new(), 0, Timestamp::MIN),
             history,
             counts: PoolCounts::default(),
             opening: None,
@@ -113,6 +127,12 @@ impl Pool {
     }
 
     fn update(&mut self, stored: Stored, now: Timestamp) {
+        if let (Ok(old), Ok(new)) = (&self.stored.spec, &stored.spec)
+            && old != new
+            && let Some(edit) = events::describe_edit(old, new)
+        {
+            self.note("Edited", edit + &author::describe(&author::latest([(&stored.metadata, author::SPEC)])));
+        }
         let (old, new) = (&self.stored.metadata, &stored.metadata);
         if old.generation != new.generation {
             self.edited_at = now;
@@ -120,6 +140,48 @@ impl Pool {
         if old.resource_version != new.resource_version {
             self.pending.settle();
             (self.stored, self.stale) = (stored, true);
+        }
+    }
+
+    /// Publishes an Event soon.
+    pub fn note(&mut self, reason: &str, note: String) {
+        let (events, more, _) = &mut self.events;
+        if events.len() < MOST_EVENTS_AT_ONCE {
+            events.push(events::event(Kind::Pool, &self.stored.metadata, false, reason, note));
+        } else {
+            *more += 1;
+        }
+    }
+
+    fn publish(&mut self, outbox: &mut Outbox, now: Timestamp) {
+        for pending in [&mut self.pending, &mut self.revisions.pending] {
+            outbox.publish(events::of_failure(Kind::Pool, &self.stored.metadata, pending));
+        }
+        let (events, more, last) = &mut self.events;
+        let Some(Event { note, .. }) = events.last_mut() else { return };
+        if (*last..after(*last, PACE)).contains(&now) {
+            return outbox.wake_at(Some(after(*last, PACE)));
+        }
+        if *more > 0 {
+            *note = format!("{note} (and {more} more Events)");
+        }
+        outbox.publish(events.drain(..));
+        (*more, *last) = (0, now);
+    }
+
+    /// Puts the plan's version into the history.
+    pub fn record(&mut self, extensions: &Extensions, now: Timestamp) {
+        let Stored { metadata, spec: Ok(spec), .. } = &self.stored else { return };
+        let Some(target) = self.plan.as_ref().filter(|it| !it.deleting).and_then(|it| it.usable_target()) else {
+            return;
+        };
+        if std::mem::replace(&mut self.recorded, self.revision) == self.revision {
+            return;
+        }
+        let edited = spec.extensions.iter().filter_map(|name| Some((extensions.metadata(name)?, author::SPEC)));
+        self.history.record(target, author::latest([(metadata, author::EXTENSIONS)].into_iter().chain(edited)), now);
+        if let Some(newest) = self.history.revisions.first() {
+            self.revisions.save(metadata, newest, &extensions.snapshot(&spec.extensions));
         }
     }
 
@@ -156,12 +218,9 @@ impl Pool {
         Some(Gate { plan: self.plan.as_ref()?, counts: &self.counts, opening: self.opening.as_ref()? })
     }
 
-    /// Whether the status, as an earlier controller left it, says that this node is past its deadline.
-    pub fn inherits_as_overdue(&self, node: &str) -> bool {
-        let mut attention = self.stored.status.iter().flat_map(|status| &status.attention);
-        self.shown.is_none()
-            && self.sent.is_none()
-            && attention.any(|it| it.node == node && it.reason == Reason::NodeDeadlineExceeded)
+    /// The status as an earlier controller left it, until this one has its own.
+    pub fn inherited(&self) -> Option<&SandboxPoolStatus> {
+        self.stored.status.as_ref().filter(|_| self.shown.is_none() && self.sent.is_none())
     }
 
     /// Whether the stored status takes in the extension as it is now, or has nothing to do with it.
@@ -171,12 +230,15 @@ impl Pool {
     }
 
     pub fn write(&mut self, outbox: &mut Outbox, now: Timestamp) {
+        self.publish(outbox, now);
+        let stored = self.stored.status.as_ref().map_or(&[][..], |status| &status.history);
+        self.revisions.write(&self.name, [&self.history.revisions, stored], outbox, now);
         outbox.wake_at(self.opening.as_ref().and_then(|opening| opening.until));
         if !self.pending.may_write(now) {
             return outbox.wake_at(self.pending.wake_at(now));
         }
         // While the finalizer is refused, the status gets a turn to say so.
-        let write = if self.pending.refusal.is_some() {
+        let write = if self.pending.error.is_some() {
             self.write_status(outbox, now).or_else(|| self.write_finalizer(outbox))
         } else {
             self.write_finalizer(outbox).or_else(|| self.write_status(outbox, now))
@@ -234,8 +296,17 @@ impl Pool {
         }
 
         let Stored { metadata, status: old, status_json, .. } = &self.stored;
-        let old = old.as_ref().map_or(&[][..], |status| &status.conditions);
-        let events = events::of_conditions(Kind::Pool, metadata, old, &status.conditions);
+        let before = old.as_ref().map_or(&[][..], |status| &status.conditions);
+        let mut events = events::of_conditions(Kind::Pool, metadata, before, &status.conditions);
+        let known = old.as_ref().and_then(|status| status.history.first()).map(|it| it.revision);
+        if let Some(newest) = status.history.first().filter(|it| Some(it.revision) != known)
+            && let Some(target) = self.plan.as_ref().and_then(|plan| plan.usable_target())
+        {
+            let by =
+                author::describe(&Author { manager: newest.author.clone(), change_cause: newest.change_cause.clone() });
+            let note = format!("revision {}: {}{by}", newest.revision, target.describe());
+            events.insert(0, events::event(Kind::Pool, metadata, false, "NewVersion", note));
+        }
         let why = conditions::find(&status.conditions, READY)
             .map(|ready| format!("Ready={} ({}): {}", ready.status, ready.reason, ready.message));
         let patch = write::patch(metadata.resource_version.as_deref(), "status", status_json, json!(status));
@@ -259,6 +330,9 @@ impl Pool {
         SandboxPoolStatus {
             observed_generation: generation,
             config_version: self.plan.as_ref().and_then(|plan| plan.version()).map(str::to_owned),
+            release: self.plan.as_ref().and_then(|plan| plan.target.as_ref()).map(|target| target.release()),
+            outdated_sandboxes: self.counts.outdated_sandboxes,
+            history: self.history.revisions.clone(),
             nodes: self.counts.nodes(),
             attention,
             last_verified: self.history.last_verified.as_deref().cloned(),
@@ -267,6 +341,10 @@ impl Pool {
     }
 
     pub fn written(&mut self, write: &Write, outcome: Outcome, now: Timestamp) {
+        if write.is_about_revision() {
+            self.stale = true;
+            return self.revisions.written(write, outcome, &mut self.history.revisions, now);
+        }
         if let Some((_, revision)) = self.sent.filter(|(id, _)| *id == write.id && outcome == Outcome::Stored) {
             self.shown = self.shown.max(Some(revision));
         }

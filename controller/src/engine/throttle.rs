@@ -49,7 +49,7 @@ impl Throttle {
             self.quickest = self.quickest.saturating_add(creep).min(took);
         }
         self.streak += 1;
-        if *outcome == Outcome::Unknown || took.saturating_sub(self.quickest) > QUEUED {
+        if matches!(outcome, Outcome::Unknown(_)) || took.saturating_sub(self.quickest) > QUEUED {
             (self.limit, self.streak) = (self.limit.div_ceil(2), 0);
         } else if self.streak == STREAK {
             (self.limit, self.streak) = (MOST.min(self.limit + 1), 0);

@@ -11,6 +11,8 @@ use super::input::Kind;
 pub struct Step {
     /// They may be sent at once, in any order.
     pub writes: Vec<Write>,
+    /// To publish now.
+    pub events: Vec<Event>,
     /// When to decide again if nothing happens.
     pub wake_at: Option<Timestamp>,
 }
@@ -19,6 +21,7 @@ pub struct Step {
 #[derive(Clone, Debug)]
 pub struct Write {
     pub(super) id: u64,
+    pub(super) is_fence: bool,
     pub kind: Kind,
     pub name: String,
     pub action: Action,
@@ -28,6 +31,12 @@ pub struct Write {
     pub granted_by: Option<String>,
     /// To publish once it is stored.
     pub events: Vec<Event>,
+}
+
+impl Write {
+    pub const fn is_about_revision(&self) -> bool {
+        matches!(self.action, Action::CreateRevision(_) | Action::DeleteRevision { .. })
+    }
 }
 
 /// A patch is a JSON merge patch. Its `metadata.resourceVersion` must be the object's, or it is a conflict.
@@ -40,6 +49,11 @@ pub enum Action {
     Delete {
         uid: String,
     },
+    /// A ControllerRevision of the pool, in sandbar's namespace.
+    CreateRevision(Value),
+    DeleteRevision {
+        name: String,
+    },
 }
 
 /// How a write ended.
@@ -50,8 +64,8 @@ pub enum Outcome {
     Conflict,
     /// It was not stored and never will be, for this cause.
     Refused(String),
-    /// No answer came. It may have been stored, or may be yet.
-    Unknown,
+    /// No clear answer came, for this cause. It may have been stored, or may be yet.
+    Unknown(String),
 }
 
 /// Collects a [`Step`].
@@ -64,11 +78,24 @@ pub(super) struct Outbox {
 impl Outbox {
     pub fn draft(&mut self, kind: Kind, name: &str, action: Action, why: String) -> Write {
         self.last_id += 1;
-        Write { id: self.last_id, kind, name: name.to_owned(), action, why, granted_by: None, events: Vec::new() }
+        Write {
+            id: self.last_id,
+            is_fence: false,
+            kind,
+            name: name.to_owned(),
+            action,
+            why,
+            granted_by: None,
+            events: Vec::new(),
+        }
     }
 
     pub fn send(&mut self, write: Write) {
         self.step.writes.push(write);
+    }
+
+    pub fn publish(&mut self, events: impl IntoIterator<Item = Event>) {
+        self.step.events.extend(events);
     }
 
     pub fn wake_at(&mut self, time: Option<Timestamp>) {
@@ -85,7 +112,7 @@ pub(super) fn patch(resource_version: Option<&str>, field: &str, old: &Value, ne
     json!({"metadata": {"resourceVersion": resource_version}, field: difference(old, new)})
 }
 
-fn difference(old: &Value, new: Value) -> Value {
+pub(super) fn difference(old: &Value, new: Value) -> Value {
     match (old, new) {
         (Value::Object(old), Value::Object(new)) => {
             let gone = old.keys().filter(|key| !new.contains_key(*key));

@@ -14,6 +14,7 @@ type Labels = Vec<(&'static str, String)>;
 pub struct Metrics {
     pool_nodes: Family<Labels, Gauge>,
     pool_condition: Family<Labels, Gauge>,
+    outdated_sandboxes: Family<Labels, Gauge>,
     extension_ready: Family<Labels, Gauge>,
     leader: Gauge,
     grants: Family<Labels, Counter>,
@@ -25,6 +26,11 @@ impl Metrics {
         let (metrics, registry) = (Self::default(), registry.sub_registry_with_prefix("sandbar"));
         registry.register("pool_nodes", "A pool's nodes in each state", metrics.pool_nodes.clone());
         registry.register("pool_condition", "1 if a pool's condition is True", metrics.pool_condition.clone());
+        registry.register(
+            "pool_outdated_sandboxes",
+            "Sandboxes that run an older version than their node serves",
+            metrics.outdated_sandboxes.clone(),
+        );
         registry.register("extension_ready", "1 if an extension is Ready", metrics.extension_ready.clone());
         registry.register("controller_leader", "1 on the replica that leads", metrics.leader.clone());
         registry.register("controller_grants", "Times that a node was given leave to change", metrics.grants.clone());
@@ -49,7 +55,7 @@ impl Metrics {
     }
 
     pub fn show(&self, core: &Core) {
-        for family in [&self.pool_nodes, &self.pool_condition, &self.extension_ready] {
+        for family in [&self.pool_nodes, &self.pool_condition, &self.outdated_sandboxes, &self.extension_ready] {
             family.clear();
         }
         for (pool, status) in core.pool_statuses() {
@@ -60,6 +66,9 @@ impl Metrics {
             for it in &status.conditions {
                 self.pool_condition.get_or_create(&with("condition", &it.type_)).set((it.status == "True").into());
             }
+            self.outdated_sandboxes
+                .get_or_create(&vec![("pool", pool.to_owned())])
+                .set(status.outdated_sandboxes.into());
             self.grants.get_or_create(&vec![("pool", pool.to_owned())]).inc_by(0);
         }
         for (extension, is_ready) in core.extension_readiness() {
@@ -71,7 +80,7 @@ impl Metrics {
         let result = match outcome {
             Outcome::Stored => "ok",
             Outcome::Conflict => "conflict",
-            Outcome::Refused(_) | Outcome::Unknown => "error",
+            Outcome::Refused(_) | Outcome::Unknown(_) => "error",
         };
         self.count_writes(write.kind, result, 1);
         if let (Some(pool), Outcome::Stored) = (&write.granted_by, outcome) {

@@ -11,7 +11,7 @@ use kube::Client;
 use sandbar_api::keys::AGENT_SELECTOR;
 use sandbar_api::{SandboxExtension, SandboxNode, SandboxPool};
 use sandbar_service::watch::{Scope, watch};
-use sandbar_service::{Events, Health, Shutdown};
+use sandbar_service::{Event, Events, Health, Shutdown};
 
 use super::election::Tenure;
 use super::metrics::Metrics;
@@ -41,6 +41,7 @@ impl Term<'_> {
             let _busy = self.health.busy("the controller's loop", STUCK_AFTER);
             let step = core.step(Timestamp::now());
             writes.extend(step.writes.into_iter().map(|write| self.write(write)));
+            self.publish(step.events);
             self.report_health(&core);
             let until_due = step.wake_at.map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or_default());
             tokio::select! {
@@ -85,17 +86,28 @@ impl Term<'_> {
 
     async fn write(&self, mut write: Write) -> (Write, Outcome) {
         if !self.tenure.is_valid() {
-            return (write, Outcome::Unknown);
+            return (write, Outcome::Unknown("the Lease has run out".to_owned()));
         }
-        let outcome = send(self.client, &write).await;
+        let outcome = send(self.client, self.namespace, &write).await;
         self.metrics.count(&write, &outcome);
         if outcome == Outcome::Stored {
-            for event in write.events.drain(..) {
-                let events = self.events.clone();
-                tokio::spawn(async move { events.publish(event).await });
-            }
+            self.publish(std::mem::take(&mut write.events));
         }
         (write, outcome)
+    }
+
+    fn publish(&self, all: Vec<Event>) {
+        for event in all {
+            tracing::info!(
+                kind = event.regarding.kind,
+                name = event.regarding.name,
+                reason = event.reason,
+                "{}",
+                event.note
+            );
+            let events = self.events.clone();
+            tokio::spawn(async move { events.publish(event).await });
+        }
     }
 
     fn report_health(&self, core: &Core) {

@@ -23,7 +23,7 @@ fn granting() -> (World, Write) {
 
 #[test]
 fn a_grant_that_the_watch_has_not_shown_keeps_its_slot() {
-    for outcome in [Outcome::Stored, Outcome::Unknown] {
+    for outcome in [Outcome::Stored, Outcome::Unknown(String::new())] {
         let (mut world, grant) = granting();
         world.lagging.insert(Kind::SandboxNode);
         world.store(&grant);
@@ -38,7 +38,7 @@ fn a_grant_that_the_watch_has_not_shown_keeps_its_slot() {
 #[test]
 fn a_grant_with_no_reply_is_shut_out_before_its_slot_is_given_away() {
     let (mut world, grant) = granting();
-    world.core.written(&grant, Outcome::Unknown, world.now);
+    world.core.written(&grant, Outcome::Unknown(String::new()), world.now);
     world.flush();
     assert_eq!(world.changing(), "");
     world.pass(2);
@@ -67,6 +67,8 @@ fn a_restart_finds_the_slots_that_are_taken() {
 fn grant_ids_grow_though_the_object_is_made_again() {
     let mut world = World::enabled(1, json!({}));
     world.delete(Kind::SandboxNode, "n1");
+    world.roll();
+    world.upgrade("a = 1");
     world.settle();
     assert_eq!(world.grant("n1")["id"], 2);
 }
@@ -163,4 +165,60 @@ fn a_rollout_slows_down_for_an_api_server_that_is_behind_and_no_longer() {
     assert_eq!(at_once(3, 400), Some(1));
     assert_eq!(at_once(60, 210), Some(8));
     assert_eq!(at_once(200, 350), Some(8), "a new webhook has made every write slower for good");
+}
+
+#[test]
+fn a_write_that_keeps_failing_is_reported_as_such_and_stops_no_other() {
+    for paused in [false, true] {
+        let mut world = World::enabled(2, json!({"paused": true}));
+        world.upgrade("a = 1");
+        world.settle();
+        world.failing = Some("n1");
+        // Either its grant fails, or a plain change of its spec.
+        world.edit(if paused { json!({"startupTaints": ["new"]}) } else { json!({"rollout": {"paused": false}}) });
+        world.settle();
+        world.pass(120);
+        assert_eq!(world.roll().len(), usize::from(!paused));
+        world.pass(3600);
+        assert_eq!(world.condition("Degraded"), "True WriteRefused");
+        assert!(world.message("Degraded").contains("HTTP 500") && world.counts()["unknown"].is_null());
+        world.failing = None;
+        world.edit(json!({"rollout": {"paused": false}}));
+        world.pass(60);
+        world.roll();
+        assert_eq!(world.summary(), "Ready Available");
+    }
+}
+
+#[test]
+fn a_status_that_cannot_be_written_leaves_one_event() {
+    let mut world = World::enabled(1, json!({}));
+    world.failing = Some(POOL);
+    world.set_ready("n1", "False");
+    world.pass(600);
+    assert_eq!(world.events("WriteRefused").len(), 1);
+}
+
+#[test]
+fn a_pool_that_is_too_large_is_refused_unless_its_nodes_have_it_already() {
+    let mut world = World::enabled(1, json!({}));
+    let before = world.spec("n1").clone();
+    world.upgrade(&format!("a = '{}'", "x".repeat(600_000)));
+    world.settle();
+    assert_eq!((world.condition("Ready"), world.spec("n1")), ("False PoolTooLarge".into(), &before));
+    assert!(world.message("Ready").contains("512 KiB"));
+
+    // As an earlier release left it.
+    let mut extension = before["desired"]["extensions"][0].clone();
+    extension["handlers"][0]["config"] = world.get(Kind::Extension, "gvisor")["spec"]["handlers"][0]["config"].clone();
+    let large =
+        json!({"state": "Enabled", "configVersion": world.status()["configVersion"], "extensions": [extension]});
+    world.put(Kind::Pool, POOL, json!({"status": {"lastVerified": large}}));
+    world.put(Kind::SandboxNode, "n1", json!({"spec": {"desired": large}}));
+    world.finish("n1");
+    world.restart();
+    world.settle();
+    assert_eq!(world.summary(), "Ready Available");
+    world.upgrade("a = 1");
+    assert_eq!(world.roll(), ["n1"]);
 }

@@ -2,8 +2,13 @@
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a helper fails its test by panicking")]
 
 mod faults;
+mod history;
+mod lost;
 mod membership;
+mod outdated;
+mod proof;
 mod rollout;
 mod status;
 mod windows;
+mod withdrawing;
 mod world;

@@ -21,6 +21,13 @@ pub struct World {
     late: Vec<Input>,
     /// Every stored write of the core.
     pub log: Vec<(Timestamp, Write)>,
+    /// Every Event, as its reason and note.
+    pub published: Vec<(String, String)>,
+    pub revisions: BTreeMap<String, Value>,
+    /// Every node runs sandboxes that `spec.next` would wait for.
+    pub busy: bool,
+    /// Each patch of this object's spec or status gets HTTP 500.
+    pub failing: Option<&'static str>,
 }
 
 fn merge(object: &mut Value, patch: &Value) {
@@ -123,6 +130,11 @@ impl World {
         let (kind, name) = (write.kind, &write.name);
         let metadata = &self.get(kind, name)["metadata"];
         match &write.action {
+            Action::Patch(patch) | Action::PatchStatus(patch)
+                if self.failing == Some(name) && (patch["spec"].is_object() || patch["status"].is_object()) =>
+            {
+                return Outcome::Unknown("etcdserver: request is too large (HTTP 500)".into());
+            }
             Action::Create(object) if metadata.is_null() => self.put(kind, name, object.clone()),
             Action::Patch(patch) | Action::PatchStatus(patch)
                 if patch["metadata"]["resourceVersion"] == metadata["resourceVersion"] =>
@@ -130,8 +142,13 @@ impl World {
                 self.put(kind, name, patch.clone());
             }
             Action::Delete { uid } if metadata["uid"] == *uid => self.delete(kind, name),
+            Action::CreateRevision(object) => {
+                self.revisions.insert(object["metadata"]["name"].as_str().unwrap().into(), object.clone());
+            }
+            Action::DeleteRevision { name } => drop(self.revisions.remove(name).unwrap()),
             _ => return Outcome::Conflict,
         }
+        self.published.extend(write.events.iter().map(|it| (it.reason.clone(), it.note.clone())));
         self.log.push((self.now, write.clone()));
         Outcome::Stored
     }
@@ -140,6 +157,7 @@ impl World {
     pub fn flush(&mut self) -> Option<Timestamp> {
         for _ in 0..10_000 {
             let step = self.core.step(self.now);
+            self.published.extend(step.events.into_iter().map(|it| (it.reason, it.note)));
             if step.writes.is_empty() {
                 assert!(step.wake_at.is_none_or(|time| time > self.now));
                 return step.wake_at;
@@ -276,6 +294,20 @@ impl World {
         self.put(Kind::SandboxNode, node, json!({"status": patch}));
     }
 
+    /// Sets one of the node's conditions to True.
+    pub fn say(&mut self, node: &str, type_: &str, reason: &str, message: &str) {
+        let mut all = self.get(Kind::SandboxNode, node)["status"]["conditions"].as_array().unwrap().clone();
+        all.retain(|it| it["type"] != type_);
+        all.push(json!({
+            "type": type_, "status": "True", "reason": reason, "message": message, "lastTransitionTime": self.now,
+        }));
+        self.put(Kind::SandboxNode, node, json!({"status": {"conditions": all}}));
+    }
+
+    pub fn blocked(version: &Value) -> Value {
+        json!({"configVersion": version, "state": "Blocked", "reason": "SandboxesRunning", "message": "shop/web"})
+    }
+
     /// Prepares for `spec.next`, unless the spec is answered already.
     fn answer(&mut self, node: &str) {
         let object = self.get(Kind::SandboxNode, node).clone();
@@ -290,6 +322,7 @@ impl World {
                 "alreadyApplied": version == current, "reason": "WaitingForGrant", "message": "",
             })
         });
+        let next = next.map(|next| if self.busy { Self::blocked(&next["configVersion"]) } else { next });
         let is_changing = self.changing().split(' ').any(|name| name == node);
         let phase = if is_changing { "Enabling" } else { object["status"]["phase"].as_str().unwrap_or("Disabled") };
         self.report(node, json!({"phase": phase, "configVersion": {"current": current}, "next": next}));
@@ -313,10 +346,14 @@ impl World {
     }
 
     pub fn fail(&mut self, node: &str) {
+        self.fail_for(node, "ProbeFailed");
+    }
+
+    pub fn fail_for(&mut self, node: &str, reason: &str) {
         let desired = &self.spec(node)["desired"];
         let failure = json!({
             "grant": desired["grant"]["id"], "configVersion": desired["configVersion"], "step": "Verify",
-            "at": self.now, "reason": "ProbeFailed", "message": "x".repeat(4000),
+            "at": self.now, "reason": reason, "message": "x".repeat(4000),
         });
         self.report(node, json!({"phase": "Failed", "lastFailure": failure}));
     }
@@ -325,10 +362,10 @@ impl World {
         &self.get(Kind::Pool, POOL)["status"]
     }
 
-    /// The pool's counts that are not zero.
+    /// The pool's counts that are not zero, but for `serving`.
     pub fn counts(&self) -> Value {
         let mut counts = self.status()["nodes"].clone();
-        counts.as_object_mut().unwrap().retain(|_, count| *count != 0);
+        counts.as_object_mut().unwrap().retain(|state, count| *count != 0 && state != "serving");
         counts
     }
 
@@ -337,6 +374,23 @@ impl World {
         let conditions = self.get(kind, name)["status"]["conditions"].as_array().unwrap();
         let found = conditions.iter().find(|condition| condition["type"] == type_).unwrap();
         format!("{} {}", found["status"].as_str().unwrap(), found["reason"].as_str().unwrap())
+    }
+
+    pub fn message(&self, type_: &str) -> &str {
+        let found = self.status()["conditions"].as_array().unwrap().iter().find(|it| it["type"] == type_);
+        found.unwrap()["message"].as_str().unwrap()
+    }
+
+    /// The notes of the Events with this reason.
+    pub fn events(&self, reason: &str) -> Vec<String> {
+        self.published.iter().filter(|it| it.0 == reason).map(|it| it.1.clone()).collect()
+    }
+
+    /// The nodes whose spec has this flag.
+    pub fn having(&self, flag: &str) -> String {
+        let mut nodes = self.names(Kind::SandboxNode);
+        nodes.retain(|node| self.spec(node)[flag] == true);
+        nodes.join(" ")
     }
 
     pub fn condition(&self, type_: &str) -> String {

@@ -427,7 +427,7 @@ spec:
                 properties:
                   barePods:
                     default: Wait
-                    description: "What a drain does with pods that no controller would create again: `Wait` until they end, or `Evict` them."
+                    description: "What a drain, or an eviction of outdated sandboxes, does with pods that no controller would create again: `Wait` until they end, or `Evict` them."
                     enum:
                     - Wait
                     - Evict
@@ -438,6 +438,20 @@ spec:
                       How long evictions may take. After that the node is uncordoned and fails. Pods
                       are never forced.
                     maxLength: 32
+                    type: string
+                  outdatedGrace:
+                    default: 0s
+                    description: >-
+                      How long outdated sandboxes may run on after their node's upgrade before they
+                      are evicted.
+                    maxLength: 32
+                    type: string
+                  outdatedSandboxes:
+                    default: Keep
+                    description: "What happens to sandboxes that still run an older version after an upgrade: `Keep` or `Evict` them."
+                    enum:
+                    - Keep
+                    - Evict
                     type: string
                   pendingRuntimeEdits:
                     default: Wait
@@ -461,6 +475,9 @@ spec:
                     - Evict
                     type: string
                 type: object
+              evictOutdated:
+                description: It is the node's turn to evict its outdated sandboxes.
+                type: boolean
               next:
                 description: What the node is queued for, to prepare but not to apply.
                 properties:
@@ -1191,6 +1208,52 @@ spec:
                 description: The generation that this report answers.
                 format: int64
                 type: integer
+              outdatedSandboxes:
+                description: >-
+                  Sandboxes that began on another version than `configVersion.current`. Absent if
+                  the agent cannot tell.
+                properties:
+                  count:
+                    default: 0
+                    description: How many there are.
+                    format: int32
+                    type: integer
+                  evictable:
+                    default: 0
+                    description: How many of them the pool's `disruption.barePods` lets the agent evict.
+                    format: int32
+                    type: integer
+                  versions:
+                    description: Their versions, at most 16.
+                    items:
+                      description: An older version that sandboxes still run.
+                      properties:
+                        byStartTime:
+                          description: >-
+                            The install method hides the version, so it is told from when the sandboxes
+                            started.
+                          type: boolean
+                        configVersion:
+                          description: The version that they began on.
+                          maxLength: 128
+                          type: string
+                        pods:
+                          description: The pods, as `namespace/name`, at most 256.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 256
+                          type: array
+                        release:
+                          description: Its release, if the agent knows it.
+                          maxLength: 2048
+                          type: string
+                      required:
+                      - configVersion
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
               phase:
                 description: >-
                   The report in one word. Absent until the agent first reports. Today one of

@@ -37,6 +37,13 @@ groups:
         annotations:
           summary: A SandboxPool's extensions cannot be used.
           description: Run `kubectl describe sandboxpool {{ $labels.pool }}` and mend what ExtensionsReady names.
+      - alert: SandbarSandboxesOutdated
+        expr: max by (pool) (sandbar_pool_outdated_sandboxes) > 0
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: Sandboxes still run an older version than their nodes serve.
+          description: Run `kubectl sandbar pods -A --outdated`, and read SandboxesCurrent on pool {{ $labels.pool }}.
       - alert: SandbarNodeRolledBack
         expr: sum by (node) (increase(sandbar_agent_rollbacks_total[30m])) > 0
         labels: {severity: info}

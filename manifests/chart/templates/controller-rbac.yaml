@@ -46,6 +46,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
+  # The pools' history.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [create, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update, patch]

@@ -65,7 +65,7 @@ impl Controller {
     pub fn lose_reply(&mut self, index: usize, now: Timestamp) {
         let (write, awaited) = &mut self.in_flight[index];
         if std::mem::take(awaited) {
-            self.core.written(write, Outcome::Unknown, now);
+            self.core.written(write, Outcome::Unknown("timed out".to_owned()), now);
         }
     }
 
@@ -74,6 +74,7 @@ impl Controller {
         let stored = match &write.action {
             Action::Create(object) => store.create(write.kind, object.clone()),
             Action::Patch(patch) | Action::PatchStatus(patch) => store.patch(write.kind, &write.name, patch),
+            Action::CreateRevision(_) | Action::DeleteRevision { .. } => true,
             Action::Delete { uid } => {
                 let is_meant = store.get(write.kind, &write.name).is_some_and(|it| it["metadata"]["uid"] == **uid);
                 is_meant.then(|| store.delete(write.kind, &write.name)).is_some()

@@ -162,12 +162,14 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// Waits until these are the pool's counts, and all others are zero.
+    /// Waits until these are the pool's counts, and all others but `serving` are zero.
     #[track_caller]
     pub fn wait_for_counts(&self, counts: &Value) -> Value {
         self.cluster.wait_for("sandboxpool", self.name, &counts.to_string(), |pool| {
             let all = pool["status"]["nodes"].as_object().filter(|all| all.len() == 14 && pool.is_current());
-            all.is_some_and(|all| all.iter().all(|(state, count)| count == counts.get(state).unwrap_or(&json!(0))))
+            all.is_some_and(|all| {
+                all.iter().all(|(state, count)| state == "serving" || count == counts.get(state).unwrap_or(&json!(0)))
+            })
         })
     }
 

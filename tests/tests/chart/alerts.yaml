@@ -59,3 +59,13 @@ tests:
       - expr: sum by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 15m
         exp_samples: [{labels: '{alertname="SandbarControllerAbsent"}', value: 1}]
+
+  - name: outdated sandboxes last for a day in one pool, and end in another
+    interval: 1m
+    input_series:
+      - {series: 'sandbar_pool_outdated_sandboxes{pool="p"}', values: 3x1450}
+      - {series: 'sandbar_pool_outdated_sandboxes{pool="q"}', values: 3x1000 0x450}
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertstate="firing", alertname="SandbarSandboxesOutdated"})
+        eval_time: 24h5m
+        exp_samples: [{labels: '{pool="p"}', value: 1}]

@@ -68,7 +68,10 @@ fn the_controller_writes_no_node_pod_or_runtime_class() {
             "sandboxpools: get list patch watch",
         ],
         [
-            (NAMESPACE, &["leases: create get patch update", "pods: get list watch"]),
+            (
+                NAMESPACE,
+                &["controllerrevisions: create delete", "leases: create get patch update", "pods: get list watch"],
+            ),
             ("default", &["events: create patch"]),
             ("sandbar-probes", &[]),
         ],

@@ -143,6 +143,7 @@ fn a_malformed_pool_is_refused_with_its_remedy() {
         (json!({"disruption": {"drainTimeout": "soon"}}), "give a duration"),
         (json!({"disruption": {"barePods": "Keep"}}), r#""Wait", "Evict""#),
         (json!({"disruption": {"pendingRuntimeEdits": "Ignore"}}), r#""Wait", "Load""#),
+        (json!({"disruption": {"outdatedGrace": "1w"}}), "from 0s to 720h"),
         (json!({"verification": {"interval": "30s"}}), "at least 1m, or 0s for never"),
         (json!({"verification": {"interval": "1d"}}), "give a duration"),
         (json!({"verification": {"checks": vec![json!({"name": "a", "image": "a"}); 2]}}), "the same name"),
@@ -213,7 +214,7 @@ fn defaults_are_filled_in_and_a_new_object_does_not_look_finished() {
             &json!({"maxUnavailable": 1, "canary": 1, "paused": false, "soak": "0s", "nodeDeadline": "15m"}),
             &json!({
                 "runningSandboxes": "Wait", "reboot": "Automatic", "drainTimeout": "10m", "barePods": "Wait",
-                "pendingRuntimeEdits": "Wait",
+                "pendingRuntimeEdits": "Wait", "outdatedSandboxes": "Keep", "outdatedGrace": "0s",
             }),
         ]
     );

@@ -82,7 +82,7 @@ fn tidy(path: &str, schema: &mut Schema) {
     // serde writes these as `900s` and `0ns`.
     let readable = match path {
         "spec.rollout" | "spec.disruption" => json!({}),
-        "spec.rollout.soak" => json!("0s"),
+        "spec.rollout.soak" | "spec.disruption.outdatedGrace" => json!("0s"),
         "spec.rollout.nodeDeadline" => json!("15m"),
         "spec.disruption.drainTimeout" => json!("10m"),
         "spec.verification.interval" => json!("6h"),

@@ -30,6 +30,7 @@ pub fn add(root: &mut Schema) -> Result<()> {
     taints(root)?;
     rollout(root)?;
     verification(root)?;
+    duration(root, "spec.disruption.outdatedGrace", "0s", "720h")?;
     duration(root, "spec.disruption.drainTimeout", "1s", "720h")
 }
 

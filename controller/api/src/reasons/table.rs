@@ -22,7 +22,7 @@ reasons! {
         CleaningUp: "The agent is removing what is no longer used." => "";
         Drift: "Something else changed sandbar's files or registration, and the agent is repairing it." => "";
 
-        SandboxesRunning: "Pods still run on a handler that is to go."
+        SandboxesRunning: "Pods still run on a handler that is to go. In its turn the node stops taking new ones."
             => "Delete or move the pods named, or set the pool's disruption.runningSandboxes to Evict.";
         WaitingForReboot: "The change is staged and the pool's disruption.reboot is Manual."
             => "Drain and reboot the node, or let kured do it.";
@@ -123,6 +123,8 @@ reasons! {
             => "Create one that selects on the handler's ready label.";
         RuntimeClassUnguarded: "No RuntimeClass of the handler selects on its ready label, so pods could land on nodes that lack it."
             => "Add the label to the RuntimeClass's scheduling.nodeSelector.";
+        PoolTooLarge: "The pool's extensions, nodeMetadata and checks are past 512 KiB together, and would not fit in a SandboxNode."
+            => "Move what handlers share into a baseConfig in the payload, or split the pool.";
         ExtensionsNotReady: "The node keeps what it has until the pool's extensions can be used."
             => "Fix what the pool's ExtensionsReady condition names.";
 
@@ -138,11 +140,13 @@ reasons! {
         WaitingForFinalizer: "No node is changed until the pool has its finalizer."
             => "If it lasts, the controller's log says why the API server refuses it.";
         Paused: "The pool's rollout.paused is true." => "Set it to false to go on.";
-        Held: "The Node has the annotation sandbar.dev/hold." => "Remove the annotation to go on.";
+        Held: "The Node has the annotation sandbar.dev/hold, so it is left as it is." => "Remove the annotation to go on.";
         Deleting: "The pool is deleted, and stays until its nodes are disabled."
             => "If it lasts, status.attention names the nodes. Hold one to leave it as it is.";
 
         NoReport: "The node's agent has not reported yet." => "If it lasts, read the agent's log.";
+        ReportLost: "The node's SandboxNode was deleted, and the node keeps its slot until its agent has reported again."
+            => "If it lasts, read the agent's log, or hold the node.";
         AgentNotRunning: "The node has no Ready agent pod."
             => "See the pods of the DaemonSet sandbar-agent, and check that its nodeSelector covers the node.";
         NodeNotReady: "The Node is not Ready." => "Bring it back, delete it or hold it.";
@@ -160,9 +164,14 @@ reasons! {
             => "Give it what it lacks, hold it, or take it out of the pool.";
         InvalidWindow: "A maintenance window has an unknown time zone, and never opens."
             => "Give an IANA time zone, such as Europe/Berlin.";
+        SandboxesOutdated: "Sandboxes that began on an older version are still running."
+            => "List them with `kubectl sandbar pods -A --outdated`. End them, or set the pool's disruption.outdatedSandboxes to Evict.";
+        NodesOutdated: "Nodes still have an older version, and so do their sandboxes." => "See the pool's Ready condition and status.attention.";
+        SandboxesUnknown: "Some nodes do not say which versions their sandboxes run."
+            => "Bring back the nodes in status.attention, or let the agent DaemonSet finish its upgrade.";
         Unreadable: "The controller cannot read the object, and leaves it and its nodes as they are."
             => "Upgrade the controller to the version of the CRDs and the agents, or correct what the message names.";
-        WriteRefused: "The API server refuses the controller's write to the SandboxNode."
-            => "Fix what the message names, such as an admission policy. The controller tries again.";
+        WriteRefused: "The API server refuses the controller's write, or keeps failing it."
+            => "Fix what the message names, such as an admission policy or etcd. The controller tries again.";
     }
 }
