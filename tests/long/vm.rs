@@ -22,7 +22,7 @@ fn main() {
     vm.join();
     cluster.wait_for_pool("workers", 1);
     run_a_sandbox(&vm);
-    assert!(vm.read("/var/lib/sandbar/current/runsc/config.toml").contains("systemd-cgroup = \"true\""));
+    assert!(vm.read("/var/lib/sandbar/active/runsc/config.toml").contains("systemd-cgroup = \"true\""));
     vm.leave();
     vm.wait_for_phase("Disabled");
     vm.assert_unchanged_since(&before);

@@ -69,6 +69,38 @@ impl Pod<'_> {
         }
     }
 
+    /// Ends the container of a pod of [`objects::pod`], and waits until the kubelet has started it again.
+    #[track_caller]
+    pub fn restart_container(&self) {
+        let (name, container) = (self.started.full_name(), "/status/containerStatuses/0");
+        let id = |pod: &Value| pod.text(&format!("{container}/containerID")).to_owned();
+        let old = id(&self.cluster.get("pod", &name));
+        self.sh("true");
+        // It may end before it has answered.
+        let _ = self.exec("kill 1");
+        self.cluster.wait_for("pod", &name, "a new container", |pod| {
+            id(pod) != old && pod.pointer(&format!("{container}/state/running")).is_some()
+        });
+    }
+
+    /// The file `VERSION` of each payload that one of its processes runs from, sorted and with no repeats.
+    #[track_caller]
+    pub fn versions(&self) -> Vec<String> {
+        let pod = self.cluster.get("pod", &self.started.full_name());
+        // A cgroup's name may have underscores for the dashes.
+        let uid = pod.text("/metadata/uid").replace('-', ".");
+        let container = pod.text("/status/containerStatuses/0/containerID").rsplit('/').next().unwrap_or_default();
+        // A shim is outside the pod's cgroup, but works in its bundle.
+        let script = format!(
+            r#"for process in /proc/[0-9]*; do
+                program=$(readlink $process/exe) && [[ $program == */payloads/*/files/* ]] || continue
+                grep -qasE '{uid}|{container}' $process/{{cgroup,cmdline,cwd/config.json}} || continue
+                cat "${{program%%/files/*}}/files/VERSION"
+            done | sort -u"#
+        );
+        self.cluster.node(pod.text("/spec/nodeName")).sh(&script).lines().map(str::to_owned).collect()
+    }
+
     /// Returns when it is gone.
     #[track_caller]
     pub fn delete(self) {

@@ -15,6 +15,7 @@ mod toml;
 mod types;
 
 pub use detect::{Overrides, detect};
+pub use edit::glob::matches as glob_matches;
 pub use edit::masked_diff;
 pub use plan::plan;
 pub use runtimes::unit_drop_in;

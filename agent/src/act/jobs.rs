@@ -1,16 +1,17 @@
 //! Downloads and probes, each on a thread of its own, so that none holds up a status, a repair or a rollback.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
 use jiff::Timestamp;
-use sandbar_api::Reason;
+use sandbar_api::{PodName, Reason};
 use sandbar_runtime_config::Runtime;
 
 use crate::cluster::Cluster;
 use crate::host::{Host, System, journal};
-use crate::install::payload;
-use crate::model::{Action, Error, Job, Observed, Output, PodOutcome, Probe, Result, Settings};
+use crate::install::{launcher, payload, pins};
+use crate::model::{Action, Error, Job, Observed, Output, PodOutcome, Probe, ProbeKind, Result, Settings};
 
 /// Runs a job. The simulation does so inline, or never.
 pub type Spawn = Box<dyn Fn(&Job, Box<dyn FnOnce() + Send>) + Send>;
@@ -84,7 +85,7 @@ impl Jobs {
     /// Says whether it did. One probe runs at a time, and one job on a payload.
     pub fn start(&mut self, action: &Action, host: Host, world: World, observed: &Observed) -> bool {
         let is_free =
-            |job: &&Job| !self.running.iter().any(|it| it.action.job().is_some_and(|it| it.dir() == job.dir()));
+            |job: &&Job| !self.running.iter().any(|it| it.action.job().is_some_and(|it| it.competes_with(job)));
         let Some(job) = action.job().filter(is_free) else { return false };
         let (cancelled, (sender, result)) = (Arc::<AtomicBool>::default(), mpsc::channel());
         self.running.push(Running {
@@ -95,13 +96,14 @@ impl Jobs {
         });
         let (root, layout, facts) = (host.root.clone(), host.layout.clone(), host.facts.clone());
         let (own, runtime) = (job.clone(), observed.runtime.runtime.clone().zip(observed.invocation()));
+        let version = action.subject.version().to_owned();
         let work = move || {
             let host = Host { root: &root, system: &*world.system, layout: &layout, facts: &facts };
             let cancelled = || cancelled.load(Ordering::Relaxed);
             let _ = sender.send(match &own {
                 Job::Stage(it) => payload::stage(host, it, &world.settings, &cancelled).map(|()| Output::Nothing),
                 Job::Audit(dir) => Ok(payload::audit(host, dir).map_or(Output::Nothing, Output::Damage)),
-                Job::Probe(probe) => run_probe(host, world.cluster.as_deref(), probe, runtime, &cancelled),
+                Job::Probe(probe) => run_probe(host, &world, (probe, &version), runtime, &cancelled),
             });
         };
         (self.spawn)(job, Box::new(work));
@@ -120,22 +122,30 @@ pub struct World {
 
 fn run_probe(
     host: Host,
-    cluster: Option<&dyn Cluster>,
-    probe: &Probe,
+    world: &World,
+    (probe, version): (&Probe, &str),
     runtime: Option<(Runtime, String)>,
     cancelled: &dyn Fn() -> bool,
 ) -> Result<Output> {
-    let (cluster, (runtime, invocation)) = cluster.zip(runtime).ok_or_else(|| Error::no_probe("nothing answers"))?;
+    let (cluster, (runtime, invocation)) =
+        world.cluster.as_ref().zip(runtime).ok_or_else(|| Error::no_probe("nothing answers"))?;
+    let is_check = matches!(probe.kind, ProbeKind::Check(_));
+    let name = format!("{}-{:016x}", if is_check { "check" } else { "probe" }, RandomState::new().hash_one(version));
+    let is_sandboxed = is_check || probe.kind == ProbeKind::Sandbox;
+    if is_sandboxed && launcher::active_version(host).as_deref() != Some(version) {
+        pins::admit_probe(host, &PodName::new(&world.settings.probe_namespace, &name), version)?;
+    }
     let since = host.system.now();
     let journal = || journal::tail(host.system, &runtime.unit, since);
     let has_died = || !host.system.ask_cri(&runtime.socket).is_ok_and(|cri| cri.invocation == invocation);
-    Ok(match cluster.probe(probe, cancelled) {
+    let (outcome, output) = cluster.probe(probe, &name, cancelled);
+    Ok(match outcome {
         passed @ (PodOutcome::Sandboxed(_) | PodOutcome::OnNodeKernel) => Output::Pod(passed, None),
         _ if has_died() => {
             let message = format!("{} went down during the probe", runtime.unit);
             Output::RuntimeDied(Error::new(Reason::RuntimeRestartFailed, message).with_log_tail(journal()))
         }
-        failed @ (PodOutcome::Failed(_) | PodOutcome::TimedOut(_)) => Output::Pod(failed, journal()),
+        failed @ (PodOutcome::Failed(_) | PodOutcome::TimedOut(_)) => Output::Pod(failed, output.or_else(journal)),
         unanswered => Output::Pod(unanswered, None),
     })
 }

@@ -5,14 +5,17 @@ mod evict;
 mod jobs;
 mod restart;
 
+use std::path::Path;
+
 pub use jobs::{Jobs, Spawn, World, spawn_thread};
 use sandbar_api::{Grant, Reason};
 use sandbar_runtime_config::Runtime;
 
 use crate::cluster::Cluster;
 use crate::host::{Host, Store, journal};
-use crate::install::{self, guard, link, modules, reboot_request, tree};
-use crate::model::{Action, ApiError, ChangeEvent, Error, Event, Garbage, Observed, Result, Settings, Step};
+use crate::install::{self, guard, launcher, modules, reboot_request, tree};
+use crate::model::layout::RESERVE_FILE;
+use crate::model::{Action, ApiError, ChangeEvent, Error, Event, Garbage, Observed, Purpose, Result, Settings, Step};
 
 /// All that a step may use.
 pub struct Executor<'a> {
@@ -27,7 +30,22 @@ pub struct Executor<'a> {
 }
 
 impl Executor<'_> {
-    pub fn take(&mut self, Action { step, subject, .. }: &Action) -> Result<()> {
+    pub fn take(&mut self, action: &Action) -> Result<()> {
+        let is_way_out = !action.subject.is_enabled() || self.store.state().is_rolling_back();
+        if !is_way_out && matches!(action.step, Step::Link | Step::Switch) && action.purpose != Purpose::Repair {
+            launcher::reserve_space(self.host.root, self.settings.reserve_bytes)?;
+        }
+        match self.try_to_take(action) {
+            Err(error)
+                if error.reason == Reason::DiskFull && is_way_out && self.host.root.exists(Path::new(RESERVE_FILE)) =>
+            {
+                self.host.root.remove(Path::new(RESERVE_FILE)).and_then(|()| self.try_to_take(action))
+            }
+            result => result,
+        }
+    }
+
+    fn try_to_take(&mut self, Action { step, subject, .. }: &Action) -> Result<()> {
         let host = self.host;
         match step {
             Step::Commit(event) => self.store.commit(event.clone()),
@@ -44,14 +62,15 @@ impl Executor<'_> {
             Step::ChangeOs => {
                 subject.os().busy.clone().map_or_else(|| install::change_os(host, self.store, subject), Err)
             }
-            Step::EvictSandboxes(evictions) => self.evict(evictions),
+            Step::EvictSandboxes(evictions) | Step::EvictOutdated(evictions) => self.evict(evictions),
             Step::Cordon => self.cordon(),
             Step::Drain(evictions) => self.drain(evictions),
             Step::Reboot => self.reboot(),
             Step::RequestReboot => reboot_request::leave(host.root),
             Step::LoadModules => modules::load(host, self.store, subject),
             Step::WriteFiles(files) => files.iter().try_for_each(|files| tree::write(host.root, files)),
-            Step::Link => link::write(host, subject),
+            Step::Link => launcher::link(host, subject, &self.observed.last_good, self.observed.sandboxes()),
+            Step::Switch => launcher::activate(host, subject, self.observed.sandboxes()),
             Step::EditConfig => self.edit_config(subject),
             Step::RestoreConfig => self.restore_config(subject),
             Step::StripConfig => self.strip_config(),

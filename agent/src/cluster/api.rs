@@ -15,7 +15,8 @@ use tokio::runtime::Handle;
 
 use super::Cluster;
 use super::cache::Cache;
-use super::probe::{ProbeSettings, Prober};
+use super::probe::Prober;
+use super::probe_pod::ProbeSettings;
 use super::request::{Built, items, of, send};
 use crate::model::{ApiError, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, View};
 
@@ -164,8 +165,8 @@ impl Cluster for ApiCluster {
         self.runtime.block_on(self.prober.admit(runtime_class))
     }
 
-    fn probe(&self, probe: &Probe, cancelled: &dyn Fn() -> bool) -> PodOutcome {
-        self.runtime.block_on(self.prober.run(probe, cancelled))
+    fn probe(&self, probe: &Probe, name: &str, cancelled: &dyn Fn() -> bool) -> (PodOutcome, Option<String>) {
+        self.runtime.block_on(self.prober.run(probe, name, cancelled))
     }
 }
 

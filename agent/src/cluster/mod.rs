@@ -3,12 +3,13 @@
 mod api;
 mod cache;
 mod probe;
+mod probe_pod;
 pub mod probe_program;
 mod probe_status;
 mod request;
 
 pub use api::ApiCluster;
-pub use probe::ProbeSettings;
+pub use probe_pod::ProbeSettings;
 use sandbar_api::SandboxNodeStatus;
 
 use crate::model::{ApiError, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, View};
@@ -28,5 +29,6 @@ pub trait Cluster: Send + Sync {
 
     /// Whether a probe pod would be admitted. None is created.
     fn admit(&self, runtime_class: &str) -> Result<(), ApiError>;
-    fn probe(&self, probe: &Probe, cancelled: &dyn Fn() -> bool) -> PodOutcome;
+    /// Runs a pod of this name. A check that fails also gives the end of its output.
+    fn probe(&self, probe: &Probe, name: &str, cancelled: &dyn Fn() -> bool) -> (PodOutcome, Option<String>);
 }

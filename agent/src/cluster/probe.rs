@@ -1,17 +1,19 @@
-//! Runs a pod of the agent's own image through a RuntimeClass, and tells which kernel it saw.
+//! Runs a probe or a check as a pod on this node, and follows it to its end.
 
 use std::time::Duration;
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::api::core::v1::{Event, Pod, PodTemplate};
 use kube::Client;
-use kube::api::{DeleteParams, ListParams, PostParams};
+use kube::api::{DeleteParams, ListParams, LogParams, PostParams};
 use kube::core::Request;
+use sandbar_api::text::{log_tail, masked};
+use sandbar_service::request;
 use sandbar_service::watch::{Change, Scope, watch};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{Instant, interval, interval_at, sleep};
 
-use super::probe_program::{Kernel, NODE_KERNEL};
+use super::probe_pod::{Placement, ProbeSettings};
 use super::probe_status::{self, Warning, is_too_early, quoted};
 use super::request::{items, of, send};
 use crate::model::{ApiError, PodOutcome, PodView, Probe, ProbeKind, text};
@@ -20,15 +22,6 @@ use crate::model::{ApiError, PodOutcome, PodView, Probe, ProbeKind, text};
 const EARLY_TRIES: u32 = 8;
 /// At the pod's Events. A kubelet that has not reconnected fails the pod at once, and says so nowhere else.
 const FIRST_LOOK: Duration = Duration::from_millis(300);
-
-/// How to run probe pods.
-#[derive(Clone, Debug, Default)]
-pub struct ProbeSettings {
-    pub namespace: String,
-    pub image: String,
-    pub pull_secrets: Vec<String>,
-    pub timeout: Duration,
-}
 
 #[derive(Clone)]
 pub(super) struct Prober {
@@ -39,34 +32,67 @@ pub(super) struct Prober {
 
 impl Prober {
     pub async fn admit(&self, runtime_class: &str) -> Result<(), ApiError> {
-        let admitted = self.create(&manifest(self, Some(runtime_class)), true).await;
-        admitted.map(drop).map_err(|error| ApiError::Refused(quoted(&error.to_string())))
+        let pod = self.settings.probe(&self.placement("probe-dry-run", Some(runtime_class), self.settings.timeout));
+        self.create(&pod, true).await.map(drop).map_err(|error| ApiError::Refused(quoted(&error.to_string())))
     }
 
-    pub async fn run(&self, probe: &Probe, cancelled: &dyn Fn() -> bool) -> PodOutcome {
-        let class = Some(&*probe.runtime_class).filter(|_| probe.kind == ProbeKind::Sandbox);
-        if class.is_none()
-            && let Err(refusal) = self.admit(&probe.runtime_class).await
-        {
-            return PodOutcome::NoAnswer(refusal.to_string());
-        }
+    pub async fn run(&self, probe: &Probe, name: &str, cancelled: &dyn Fn() -> bool) -> (PodOutcome, Option<String>) {
         let mut tries = 1;
         loop {
-            let outcome = match self.create(&manifest(self, class), false).await {
-                Ok(pod) => {
-                    let outcome = self.follow(&pod, cancelled).await;
-                    self.delete(&pod).await;
-                    outcome
-                }
-                Err(error) => PodOutcome::NoAnswer(quoted(&error.to_string())),
-            };
-            if !matches!(&outcome, PodOutcome::NoAnswer(why) if tries < EARLY_TRIES && is_too_early(why)) || cancelled()
+            let ended = self.try_once(probe, name, cancelled).await;
+            let ended = ended.unwrap_or_else(|error| (PodOutcome::NoAnswer(quoted(&error.to_string())), None));
+            if !matches!(&ended.0, PodOutcome::NoAnswer(why) if tries < EARLY_TRIES && is_too_early(why)) || cancelled()
             {
-                return outcome;
+                return ended;
             }
             sleep(Duration::from_millis(250) * tries).await;
             tries += 1;
         }
+    }
+
+    async fn try_once(
+        &self,
+        Probe { runtime_class, kind, .. }: &Probe,
+        name: &str,
+        cancelled: &dyn Fn() -> bool,
+    ) -> Result<(PodOutcome, Option<String>), ApiError> {
+        let (settings, mut placement) =
+            (&self.settings, self.placement(name, Some(runtime_class), self.settings.timeout));
+        let manifest = match kind {
+            ProbeKind::Sandbox => settings.probe(&placement),
+            ProbeKind::Ordinary => {
+                self.admit(runtime_class).await?;
+                settings.probe(&Placement { runtime_class: None, ..placement })
+            }
+            ProbeKind::AfterRestart => settings.probe(&Placement { runtime_class: None, ..placement }),
+            ProbeKind::Check(check) => {
+                placement.timeout = check.timeout.into();
+                let mut template = None;
+                if let Some(name) = &check.pod_template {
+                    let request = of::<PodTemplate>(Some(&settings.namespace)).get(name, &<_>::default());
+                    template = Some(send::<Value>(&self.client, request).await?["template"].take());
+                }
+                settings.check(check, template, &placement)
+            }
+        };
+        let created = self.create(&manifest, false).await?;
+        let (pod, is_check) = (PodView::from(&created), matches!(kind, ProbeKind::Check(_)));
+        let (outcome, status) = self.follow(&pod, is_check, placement.timeout, cancelled).await;
+        let has_failed = matches!(outcome, PodOutcome::Failed(_) | PodOutcome::TimedOut(_));
+        let output = if is_check && has_failed { self.output(name, &status).await } else { None };
+        self.delete(&pod).await;
+        Ok((probe_status::under_limits(outcome, &created), output))
+    }
+
+    fn placement<'a>(&'a self, name: &'a str, runtime_class: Option<&'a str>, timeout: Duration) -> Placement<'a> {
+        Placement { name, node: &self.node_name, runtime_class, timeout }
+    }
+
+    async fn output(&self, name: &str, status: &Value) -> Option<String> {
+        let container = Some(text(&probe_status::culprit(status)?["name"]));
+        let end = LogParams { container, tail_lines: Some(15), limit_bytes: Some(1 << 16), ..LogParams::default() };
+        let output = request(self.client.request_text(self.pods().logs(name, &end).ok()?)).await.ok()?;
+        Some(log_tail(&masked(&output))).filter(|output| !output.is_empty())
     }
 
     pub async fn clear(&self) {
@@ -81,38 +107,47 @@ impl Prober {
         of::<Pod>(Some(&self.settings.namespace))
     }
 
-    async fn create(&self, pod: &Value, dry_run: bool) -> Result<PodView, ApiError> {
+    async fn create(&self, pod: &Value, dry_run: bool) -> Result<Value, ApiError> {
         let request = self.pods().create(&PostParams { dry_run, field_manager: None }, pod.to_string().into());
-        Ok(PodView::from(&send::<Value>(&self.client, request).await?))
+        Ok(send(&self.client, request).await?)
     }
 
-    async fn follow(&self, pod: &PodView, cancelled: &dyn Fn() -> bool) -> PodOutcome {
+    /// Gives the pod's last status too.
+    async fn follow(
+        &self,
+        pod: &PodView,
+        is_check: bool,
+        timeout: Duration,
+        cancelled: &dyn Fn() -> bool,
+    ) -> (PodOutcome, Value) {
         let (namespace, fields) = (Some(pod.name.namespace.clone()), Some(format!("metadata.name={}", pod.name.name)));
         let mut changes = watch::<Pod, Value>(self.client.clone(), &Scope { namespace, fields, ..Scope::default() });
-        let mut deadline = std::pin::pin!(sleep(self.settings.timeout));
+        let mut deadline = std::pin::pin!(sleep(timeout));
         let mut looks = interval_at(Instant::now() + FIRST_LOOK, Duration::from_secs(1));
         let (mut status, mut warning, mut ticks) = (Value::Null, None, interval(Duration::from_millis(100)));
-        while !cancelled() {
+        let outcome = loop {
             tokio::select! {
                 Some(change) = changes.next() => match change {
                     Change::Applied(object) => status = object.content.map(|mut it| it["status"].take()).unwrap_or_default(),
-                    Change::Deleted(_) => return PodOutcome::NoAnswer("someone deleted the pod".to_owned()),
-                    Change::Lost(why) => return PodOutcome::NoAnswer(why),
+                    Change::Deleted(_) => break PodOutcome::NoAnswer("someone deleted the pod".to_owned()),
+                    Change::Lost(why) => break PodOutcome::NoAnswer(why),
                     Change::Listing | Change::Listed => {}
                 },
                 _ = looks.tick() => match self.last_warning(pod).await {
                     Ok(last) => warning = last,
-                    Err(ApiError::Unreachable(why)) => return PodOutcome::NoAnswer(why),
+                    Err(ApiError::Unreachable(why)) => break PodOutcome::NoAnswer(why),
                     Err(_) => {}
                 },
-                () = &mut deadline => return probe_status::at_deadline(&status, warning, self.settings.timeout),
-                _ = ticks.tick() => {}
+                () = &mut deadline => break probe_status::at_deadline(&status, warning, is_check, timeout),
+                _ = ticks.tick() => if cancelled() {
+                    break PodOutcome::NoAnswer("the probe was broken off".to_owned());
+                },
             }
-            if let Some(outcome) = probe_status::read(&status).or_else(|| warning.as_ref()?.outcome()) {
-                return outcome;
+            if let Some(outcome) = probe_status::read(&status, is_check).or_else(|| warning.as_ref()?.outcome()) {
+                break outcome;
             }
-        }
-        PodOutcome::NoAnswer("the probe was broken off".to_owned())
+        };
+        (outcome, status)
     }
 
     async fn last_warning(&self, pod: &PodView) -> Result<Option<Warning>, ApiError> {
@@ -141,37 +176,4 @@ impl Prober {
             });
         }
     }
-}
-
-/// It asks for no resources and has no priority, so it fits on any node with a pod to spare and displaces nothing.
-fn manifest(prober: &Prober, runtime_class: Option<&str>) -> Value {
-    let settings = &prober.settings;
-    json!({
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {
-            "generateName": "probe-",
-            "labels": {"app.kubernetes.io/name": "sandbar", "app.kubernetes.io/component": "probe"},
-        },
-        "spec": {
-            "nodeName": prober.node_name,
-            "runtimeClassName": runtime_class,
-            "restartPolicy": "Never",
-            "activeDeadlineSeconds": settings.timeout.as_secs() + 60,
-            "automountServiceAccountToken": false,
-            "enableServiceLinks": false,
-            "dnsPolicy": "Default",
-            "tolerations": [{"operator": "Exists"}],
-            "imagePullSecrets": settings.pull_secrets.iter().map(|name| json!({"name": name})).collect::<Vec<_>>(),
-            "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
-            "containers": [{
-                "name": "probe",
-                "image": settings.image,
-                "imagePullPolicy": "IfNotPresent",
-                "command": ["/sandbar-agent", "probe"],
-                "env": [{"name": NODE_KERNEL, "value": serde_json::to_string(&Kernel::own()).unwrap_or_default()}],
-                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
-            }],
-        },
-    })
 }

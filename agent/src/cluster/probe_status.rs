@@ -17,27 +17,75 @@ pub(super) fn is_too_early(why: &str) -> bool {
     why.contains("NodeAffinity") || why.contains("code = Unavailable")
 }
 
-pub(super) fn read(status: &Value) -> Option<PodOutcome> {
-    let state = &status["containerStatuses"][0]["state"];
-    let said = |it: &Value| quoted(&format!("{}: {}", text(&it["reason"]), text(&it["message"])));
-    // A pod that the kubelet turns away or evicts has a reason of its own.
-    if status["phase"] == "Failed" && status.get("reason").is_some() {
-        return Some(PodOutcome::NoAnswer(said(status)));
+fn containers(status: &Value) -> impl Iterator<Item = &Value> {
+    ["initContainerStatuses", "containerStatuses"].into_iter().filter_map(|list| status[list].as_array()).flatten()
+}
+
+/// The container that has failed, or else the first that has not ended.
+pub(super) fn culprit(status: &Value) -> Option<&Value> {
+    let code = |container: &Value| container["state"]["terminated"]["exitCode"].as_i64();
+    containers(status)
+        .find(|it| code(it).is_some_and(|code| code != 0))
+        .or_else(|| containers(status).find(|it| code(it).is_none()))
+}
+
+pub(super) fn read(status: &Value, is_check: bool) -> Option<PodOutcome> {
+    let state = &culprit(status).unwrap_or(&status["containerStatuses"][0])["state"];
+    let said =
+        |it: &Value| quoted(format!("{}: {}", text(&it["reason"]), text(&it["message"])).trim_end_matches([':', ' ']));
+    match (status["phase"].as_str(), status["reason"].as_str()) {
+        // A pod that the kubelet turns away or evicts has a reason of its own. Its figures differ with each try.
+        (Some("Failed"), Some(reason)) if reason.starts_with("OutOf") => {
+            return Some(PodOutcome::NoRoom(reason.to_owned()));
+        }
+        (Some("Failed"), Some(_)) => return Some(PodOutcome::NoAnswer(said(status))),
+        (Some("Succeeded"), _) if is_check => return Some(PodOutcome::Sandboxed(None)),
+        _ => {}
     }
     if let Some(ended) = state.get("terminated") {
         let seen = serde_json::from_str::<Kernel>(&text(&ended["message"])).ok();
         return Some(match (ended["exitCode"].as_i64()?, seen) {
+            (0, _) if is_check => return None,
             (0, Some(seen)) if seen.differs_from(&Kernel::own()) => PodOutcome::Sandboxed(Some(seen.release)),
             (0, None) => PodOutcome::Sandboxed(None),
-            (code, _) if code == 0 || code == i64::from(NOT_SANDBOXED) => PodOutcome::OnNodeKernel,
-            (code, _) => PodOutcome::Failed(format!("the probe exited with code {code}; {}", said(ended))),
+            (code, _) if !is_check && (code == 0 || code == i64::from(NOT_SANDBOXED)) => PodOutcome::OnNodeKernel,
+            (code, _) => PodOutcome::Failed(format!("it exited with code {code}; {}", said(ended))),
         });
     }
     match state["waiting"]["reason"].as_str()? {
         "CreateContainerError" | "RunContainerError" => Some(PodOutcome::Failed(said(&state["waiting"]))),
-        reason if reason.contains("Image") => Some(PodOutcome::NoAnswer(said(&state["waiting"]))),
+        reason if reason.contains("Image") || reason == "CreateContainerConfigError" => {
+            Some(PodOutcome::NoAnswer(said(&state["waiting"])))
+        }
         _ => None,
     }
+}
+
+/// A `LimitRange` gives its defaults to a pod that names no resources, and a sandbox's own kernel counts against them.
+pub(super) fn under_limits(outcome: PodOutcome, pod: &Value) -> PodOutcome {
+    /// With less than this, a good sandbox may not start.
+    const AMPLE_MEMORY: f64 = 128e6;
+    let Some(set) = pod["metadata"]["annotations"]["kubernetes.io/limit-ranger"].as_str() else { return outcome };
+    let resources = &pod["spec"]["containers"][0]["resources"];
+    let is_tight = bytes(&text(&resources["limits"]["memory"])).is_some_and(|limit| limit < AMPLE_MEMORY);
+    let named =
+        |why: &str| format!("{why} ({set}, to {resources}; set the chart's probes.resources or change the LimitRange)");
+    match outcome {
+        PodOutcome::Failed(why) | PodOutcome::TimedOut(why) if is_tight => PodOutcome::NoAnswer(named(&why)),
+        PodOutcome::Failed(why) => PodOutcome::Failed(named(&why)),
+        PodOutcome::TimedOut(why) => PodOutcome::TimedOut(named(&why)),
+        PodOutcome::NoRoom(why) if why != "OutOfpods" => PodOutcome::NoAnswer(named(&why)),
+        outcome => outcome,
+    }
+}
+
+/// Roughly, of a quantity as the API server writes it.
+fn bytes(quantity: &str) -> Option<f64> {
+    let unit = quantity.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let power =
+        ["", "k", "m", "g", "t", "p", "e"].iter().position(|it| unit.trim_end_matches('i').eq_ignore_ascii_case(it));
+    let scale = if unit == "m" { 1e-3 } else { 1e3_f64.powi(power?.try_into().ok()?) };
+    Some(quantity.strip_suffix(unit)?.parse::<f64>().ok()? * scale)
 }
 
 impl Warning {
@@ -60,11 +108,15 @@ fn would_stop_any_pod(message: &str) -> bool {
         .any(|words| message.contains(words))
 }
 
-pub(super) fn at_deadline(status: &Value, warning: Option<Warning>, timeout: Duration) -> PodOutcome {
+pub(super) fn at_deadline(status: &Value, warning: Option<Warning>, is_check: bool, timeout: Duration) -> PodOutcome {
     match warning.map(|warning| quoted(&warning.message)) {
         Some(message) if would_stop_any_pod(&message) => PodOutcome::NoAnswer(message),
         _ if status.get("containerStatuses").is_none() => {
             PodOutcome::NoAnswer("the kubelet did not take it up".to_owned())
+        }
+        // The probe has shown that sandboxes start, so this one waits for its image or a volume.
+        message if is_check && !containers(status).any(|it| it["state"].get("running").is_some()) => {
+            PodOutcome::NoAnswer(message.unwrap_or_else(|| format!("it did not start within {}s", timeout.as_secs())))
         }
         message => {
             PodOutcome::TimedOut(message.unwrap_or_else(|| format!("it did not finish within {}s", timeout.as_secs())))
@@ -81,7 +133,7 @@ pub(super) fn quoted(message: &str) -> String {
         .map(|piece| {
             let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric() && c != '-');
             match word {
-                _ if word.starts_with("probe-") => piece.replacen(word, "probe", 1),
+                _ if word.starts_with("probe-") || word.starts_with("check-") => piece.replacen(word, &word[..5], 1),
                 _ if is_id(word) => piece.replacen(word, "ID", 1),
                 _ => piece.to_owned(),
             }
@@ -96,7 +148,7 @@ mod tests {
     use super::*;
 
     fn ended(code: u8, message: &str) -> Option<PodOutcome> {
-        read(&json!({"containerStatuses": [{"state": {"terminated": {"exitCode": code, "message": message}}}]}))
+        read(&json!({"containerStatuses": [{"state": {"terminated": {"exitCode": code, "message": message}}}]}), false)
     }
 
     #[test]
@@ -110,13 +162,40 @@ mod tests {
     #[test]
     fn what_would_stop_any_pod_is_not_the_handlers_fault() {
         let full = json!({"phase": "Failed", "reason": "OutOfpods", "message": "no room"});
-        assert_eq!(read(&full), Some(PodOutcome::NoAnswer("OutOfpods: no room".into())));
+        assert_eq!(read(&full, false), Some(PodOutcome::NoRoom("OutOfpods".into())));
         let no_network =
             Warning { reason: "FailedCreatePodSandBox".into(), message: "failed to setup network for sandbox".into() };
         assert_eq!(no_network.outcome(), None);
         let taken_up = json!({"containerStatuses": []});
-        assert!(matches!(at_deadline(&taken_up, Some(no_network), Duration::ZERO), PodOutcome::NoAnswer(_)));
-        assert!(matches!(at_deadline(&taken_up, None, Duration::ZERO), PodOutcome::TimedOut(_)));
+        assert!(matches!(at_deadline(&taken_up, Some(no_network), false, Duration::ZERO), PodOutcome::NoAnswer(_)));
+        assert!(matches!(at_deadline(&taken_up, None, false, Duration::ZERO), PodOutcome::TimedOut(_)));
+    }
+
+    #[test]
+    fn a_check_passes_only_once_all_its_containers_have() {
+        let check = |phase: &str, codes: [Value; 2]| {
+            let containers = codes.map(|code| json!({"state": if code.is_null() { json!({"running": {}}) } else { json!({"terminated": {"exitCode": code}}) }}));
+            read(&json!({"phase": phase, "containerStatuses": containers}), true)
+        };
+        assert_eq!(check("Running", [0.into(), Value::Null]), None);
+        assert_eq!(check("Succeeded", [0.into(), 0.into()]), Some(PodOutcome::Sandboxed(None)));
+        assert!(matches!(check("Running", [Value::Null, NOT_SANDBOXED.into()]), Some(PodOutcome::Failed(_))));
+    }
+
+    #[test]
+    fn a_failure_under_a_limit_ranges_tiny_default_is_no_answer() {
+        for (memory, is_tight) in
+            [("6Mi", true), ("6291456", true), ("100M", true), ("128Mi", false), ("1.5Gi", false), ("", false)]
+        {
+            let annotations = json!({"kubernetes.io/limit-ranger": "LimitRanger plugin set: memory limit"});
+            let spec = json!({"containers": [{"resources": {"limits": {"memory": memory}}}]});
+            let outcome = under_limits(
+                PodOutcome::Failed("EOF".into()),
+                &json!({"metadata": {"annotations": annotations}, "spec": spec}),
+            );
+            assert_eq!(matches!(outcome, PodOutcome::NoAnswer(_)), is_tight, "{memory}");
+            assert!(matches!(outcome, PodOutcome::NoAnswer(why) | PodOutcome::Failed(why) if why.contains(memory)));
+        }
     }
 
     #[test]

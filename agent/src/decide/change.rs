@@ -4,14 +4,15 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sandbar_api::{Disruption, Reason, RebootPolicy};
+use sandbar_api::{Disruption, Reason, RebootPolicy, Verification};
 
 use super::context::Context;
 use super::decision::{Decision, Stage};
-use super::{evict, prepare, proof};
+use super::proof::{Pending, Prover, listed};
+use super::{evict, prepare};
 use crate::model::{
-    Action, Change, ChangeEvent, Difference, Drain, Error, Event, Evictions, HostDiff, Progress, Purpose, Release,
-    Step, later,
+    Action, Change, ChangeEvent, Difference, Drain, Error, Event, Evictions, HostDiff, Progress, Proven, Purpose,
+    Release, Step, is_same_grant, later,
 };
 
 /// How long a node may go on running after it was told to reboot.
@@ -90,7 +91,8 @@ impl Forward<'_> {
     /// Asks for another grant, or waits for others, before anything that is not allowed now.
     fn await_grant(&self) -> Option<Decision> {
         let cost = prepare::cost(self.context, self.diff);
-        let is_granted = self.context.grant().is_some_and(|it| self.context.state.change_under(it).is_some());
+        let is_granted = self.change.is_restore
+            || self.context.grant().is_some_and(|it| self.context.state.change_under(it).is_some());
         let asks = cost
             > if is_granted && self.progress.release.is_none() { self.change.grant.allows } else { Disruption::None };
         let decision = prepare::waiting(self.context, self.diff, cost)
@@ -100,6 +102,10 @@ impl Forward<'_> {
         let is_informed = self.context.spec().is_some() && !matches!(self.context.observed.pods, Some(Err(_)));
         if is_informed && self.progress.drain.since().is_some() && (asks || self.progress.reboot.request().is_none()) {
             return Some(self.commit(ChangeEvent::Drain(Drain::NotBegun), message));
+        }
+        // A pod that slipped in before the label went may run for days.
+        if reason == Reason::SandboxesRunning && !self.progress.guarded && self.progress.release.is_none() {
+            return Some(self.commit(ChangeEvent::Released(Release { boot_id: None }), message));
         }
         Some(decision.during(Stage::Waiting, reason, message))
     }
@@ -157,7 +163,7 @@ impl Forward<'_> {
             return Some(decision);
         }
         let is_due = |difference: &Difference| match difference {
-            Difference::Os(_) | Difference::NotServed(_) => false,
+            Difference::Os(_) | Difference::NotServed(_) | Difference::Inactive(_) => false,
             Difference::Link(_) => self.diff.is_enabled(),
             _ => true,
         };
@@ -180,15 +186,42 @@ impl Forward<'_> {
 
     fn finish(&self) -> Decision {
         let message = if self.diff.is_enabled() { "trying each handler" } else { "checking that nothing is left" };
+        let prover = Prover { context: self.context, diff: self.diff, purpose: Purpose::Change, cause: message };
         let decision = match self.diff.differences.first() {
-            Some(left) => self.attempt(left.step(), left),
-            None => match proof::prove(self.context, self.diff, Purpose::Change, message) {
-                Ok(handlers) => self
-                    .commit(ChangeEvent::Verified(handlers, self.context.observed.fingerprint()), "the host matches"),
-                Err(pending) => return *pending,
-            },
+            Some(left) if !matches!(left, Difference::Inactive(_)) => self.attempt(left.step(), left),
+            inactive => {
+                match (self.prove(&prover), prover.after_restart().filter(|_| self.progress.disturbed), inactive) {
+                    (Err(decision), ordinary, _) => return decision.or(ordinary.unwrap_or_default()),
+                    (Ok(_), Some(ordinary), _) => ordinary,
+                    (Ok(_), None, Some(inactive)) => self.attempt(inactive.step(), "the version is proven"),
+                    (Ok(proof), None, None) => self.commit(ChangeEvent::Verified(proof), "the host matches"),
+                }
+            }
         };
         decision.during(Stage::Verifying, Reason::Verifying, message)
+    }
+
+    fn prove(&self, prover: &Prover) -> Result<Proven, Box<Decision>> {
+        // The pool's checks gate a version that is new to the node, and no more.
+        let (good, context) = (&self.context.observed.last_good, self.context);
+        let check = || if self.diff.version() == good.version() { Ok(None) } else { prover.check() };
+        let Pending { decision, error } = match prover.probe().and_then(|handlers| Ok((handlers, check()?))) {
+            Ok((handlers, checks)) => return Ok(context.proven(handlers, checks)),
+            Err(pending) => *pending,
+        };
+        let Some(full) = error.filter(|error| error.reason == Reason::NodeFull) else { return Err(decision.into()) };
+        if self.change.is_restore
+            || context.grant().is_some_and(|it| it.proven && is_same_grant(it, &self.change.grant))
+        {
+            let why = |verify| Some(&full).filter(|_| verify == Verification::Sandbox);
+            return Ok(
+                context.proven(self.diff.handlers().map(|(_, it)| listed(&it.name, why(it.verify))).collect(), None)
+            );
+        }
+        // Another node can be the canary, unless waiting keeps this one closed.
+        let may_wait = good.works() && !self.progress.drain.is_cordoned() && self.progress.release.is_none();
+        let release = ChangeEvent::Released(Release { boot_id: None });
+        Err(if may_wait { self.commit(release, full.message) } else { decision }.into())
     }
 
     fn drain(&self, cause: &str) -> Option<Decision> {
@@ -234,6 +267,9 @@ impl Forward<'_> {
     fn apply(&self, step: Step, cause: impl Display) -> Decision {
         let action = self.action(step, cause);
         match self.context.last_error(&action) {
+            Some(error) if error.reason == Reason::DiskFull => {
+                self.context.attempt(action).held_by(Stage::Waiting, error)
+            }
             Some(error) => self.context.attempt(action).held_by(Stage::Applying, error),
             None => self.context.attempt(action).during(Stage::Applying, Reason::Applying, "changing the host"),
         }

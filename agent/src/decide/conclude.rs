@@ -48,11 +48,14 @@ pub fn conclude(
     let ended = state.change.as_ref().filter(|change| {
         is_forward
             && !error.is_transient()
+            // Space comes back, and a rollback would need some too.
+            && error.reason != Reason::DiskFull
             && change.failure.is_none()
             && change.target.config_version == action.subject.version()
     });
     let failed = ended.map(|change| {
         memory.forget_steps();
+        memory.probe_again = error.reason == Reason::ProbeFailed;
         let failed = ChangeEvent::Failed { step: action.step.name(), error: error.clone(), at: now };
         Event::Change(change.grant.clone(), failed)
     });
@@ -72,7 +75,11 @@ fn succeeded(memory: &mut Memory, action: &Action, output: Output, now: Timestam
         Step::CheckAdmission(_) => drop(memory.admitted.insert(action.subject.version().to_owned())),
         Step::Reboot => memory.reboot_requested = true,
         Step::Commit(Event::Change(_, ChangeEvent::RolledBack)) => memory.forget_steps(),
-        Step::Tidy | Step::DisarmGuard => {}
+        Step::Commit(Event::Proven(_) | Event::Change(_, ChangeEvent::Verified(_))) => {
+            memory.probe_again = false;
+            memory.proofs.clear();
+        }
+        Step::Switch | Step::Tidy | Step::DisarmGuard | Step::Commit(Event::Change(_, ChangeEvent::Released(_))) => {}
         // A proof holds for the host as it was, and is used once.
         _ => memory.proofs.clear(),
     }

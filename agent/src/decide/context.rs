@@ -8,7 +8,7 @@ use sandbar_api::{DisruptionPolicy, Failure, Grant, SandboxNodeSpec, SandboxNode
 
 use super::decision::Decision;
 use super::memory::Memory;
-use crate::model::{Action, Error, Event, HostDiff, NodeView, Observed, State, Step, View, later};
+use crate::model::{Action, Error, Event, HostDiff, NodeView, Observed, State, Step, View, is_same_grant, later};
 
 pub struct Context<'a> {
     pub now: Timestamp,
@@ -46,13 +46,21 @@ impl<'a> Context<'a> {
     /// The spec's grant, if no change has begun under it.
     pub(super) fn fresh_grant(&self) -> Option<&'a Grant> {
         let state = self.state;
-        self.grant()
-            .filter(|it| state.outcome_of(it).is_none() && state.change_under(it).is_none() && !self.is_reported(it))
+        let is_used = |it| state.outcome_of(it).is_some() || state.change_under(it).is_some() || self.is_reported(it);
+        self.grant().filter(|grant| !is_used(grant) && self.failure().is_none())
     }
 
     /// How the spec's grant failed, once its rollback is over.
     pub(super) fn failure(&self) -> Option<&'a Failure> {
-        self.state.outcome_of(self.grant()?)?.failure.as_ref()
+        let desired = self.spec()?.desired.as_ref()?;
+        if let Some(outcome) = self.state.outcome_of(&desired.grant) {
+            return outcome.failure.as_ref();
+        }
+        // The status remembers what a lost state file does not.
+        let SandboxNodeStatus { last_failure, accepted_grant, .. } = self.reported();
+        let is_same = accepted_grant.as_ref().is_none_or(|accepted| is_same_grant(accepted, &desired.grant));
+        let is_meant = |it: &&Failure| it.grant == desired.grant.id && it.config_version == desired.config_version;
+        last_failure.as_ref().filter(|it| is_same && is_meant(it) && self.state.change_under(&desired.grant).is_none())
     }
 
     /// The spec's grant is carried out, but the status does not say so yet.

@@ -1,5 +1,6 @@
 //! What one part of the policy wants. The parts are combined, most urgent first.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -21,6 +22,10 @@ pub(super) struct Decision {
     /// Why the installed handlers do not work.
     pub broken: Option<Error>,
     pub budgets: Vec<PodName>,
+    /// The handlers whose labels a probe needs.
+    pub probed: BTreeSet<String>,
+    /// A probe or a check has no outcome yet, though nothing may say so.
+    pub is_proving: bool,
 }
 
 /// What the node is busy with, or waits for.
@@ -70,6 +75,8 @@ impl Decision {
             error: self.error.or(other.error),
             broken: self.broken.or(other.broken),
             budgets: [self.budgets, other.budgets].concat(),
+            probed: &self.probed | &other.probed,
+            is_proving: self.is_proving || other.is_proving,
         }
     }
 
@@ -79,6 +86,10 @@ impl Decision {
 
     pub fn held_by(self, stage: Stage, error: &Error) -> Self {
         self.during(stage, error.reason.clone(), &error.message)
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.action.is_some() || !self.jobs.is_empty()
     }
 
     pub fn stage(&self) -> Option<Stage> {

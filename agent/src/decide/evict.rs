@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use sandbar_api::{PodName, keys};
 
 use super::context::Context;
+use super::outdated;
 use crate::model::{Drain, Evictions, HostDiff, PodView};
 
 impl Context<'_> {
@@ -16,10 +17,11 @@ impl Context<'_> {
             |dropped: &BTreeSet<String>| change.is_some() || self.observed.sandboxes_on(dropped).is_empty();
         !self.state.is_rolling_back()
             && (change.is_some_and(|change| matches!(change.progress.drain, Drain::Cordoned(_)))
+                || outdated::may_be_evicted(self)
                 || self.observed.diffs().map(|diff| dropped(self, diff)).any(|it| !it.is_empty() && could_go_on(&it)))
     }
 
-    fn pods(&self) -> impl Iterator<Item = &PodView> {
+    pub(super) fn pods(&self) -> impl Iterator<Item = &PodView> {
         self.observed.pods.iter().flatten().flatten().filter(|pod| !pod.finished)
     }
 }

@@ -2,17 +2,21 @@
 
 use std::time::Duration;
 
-use sandbar_api::{Reason, conditions};
+use sandbar_api::{Disruption, Grant, Reason, conditions};
 
 use super::context::Context;
 use super::decision::{Decision, Stage};
-use super::{prepare, repair};
-use crate::model::{Action, Job, Step, later};
+use super::{outdated, prepare, repair};
+use crate::model::{Action, Event, Job, Step, later};
 
 const AUDIT_INTERVAL: Duration = Duration::from_hours(6);
 
 pub(super) fn decide(context: &Context) -> Decision {
     let Context { observed, state, .. } = context;
+    if let Some(target) = observed.orphan.clone().filter(|_| context.spec().is_some()) {
+        let adopted = Event::Adopted(target, observed.install_dir.clone());
+        return context.commit(adopted, &observed.last_good, "the host serves a version that the state file lacks");
+    }
     let tidying = tidy(context);
     let announced = conditions::is_true(&context.reported().conditions, conditions::UPDATE_COMPLETE);
     if context.is_finishing() && (tidying.action.is_some() || !announced) {
@@ -21,7 +25,7 @@ pub(super) fn decide(context: &Context) -> Decision {
     }
 
     let upkeep = state.last_good.as_ref().map(|installed| repair::decide(context, installed)).unwrap_or_default();
-    let upkeep = upkeep.or(tidying).or(audit(context));
+    let upkeep = upkeep.or(tidying).or(outdated::decide(context)).or(audit(context));
     let Some(desired) = &observed.desired else { return upkeep };
     // With the state file lost, the grant that installed this is used up and another is needed.
     let is_behind = desired.version() != observed.last_good.version() && context.failure().is_none();
@@ -29,7 +33,10 @@ pub(super) fn decide(context: &Context) -> Decision {
         return upkeep;
     }
     let preparation = prepare::decide(context, desired);
-    match context.fresh_grant().filter(|grant| preparation.fits(grant.allows)) {
+    let allowed = |grant: &Grant| {
+        if context.reported().released_grant == Some(grant.id) { Disruption::None } else { grant.allows }
+    };
+    match context.fresh_grant().filter(|grant| preparation.fits(allowed(grant))) {
         Some(grant) => Decision { broken: upkeep.broken, ..prepare::begin(context, desired, grant) },
         None => Decision { request: None, ..upkeep }.or(preparation.decision),
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sandbar_api::{Grant, SandboxNodeSpec};
+use sandbar_api::{Grant, Reason, SandboxNodeSpec, VerificationPolicy};
 
 use super::node::NodeEdit;
 use super::proof::Proof;
@@ -22,10 +22,16 @@ pub struct Memory {
     pub audits: BTreeMap<PathBuf, (Timestamp, Option<String>)>,
     /// Why the API server refused the last edit of the Node.
     pub node_refusal: Option<String>,
+    /// When the agent made its first pass.
+    pub started: Option<Timestamp>,
     pub(super) reboot_requested: bool,
+    /// A version has failed its probe, perhaps for a cause that the installed one shares.
+    pub(super) probe_again: bool,
 
     /// A new retry or grant starts all that follows over.
     attempt: (Option<String>, Option<Grant>),
+    /// Other checks or a request start the proofs over.
+    verification: (VerificationPolicy, Option<String>),
     pub(super) retries: BTreeMap<Key, Retry>,
     /// How often each action has succeeded since the agent last rested.
     pub(super) successes: BTreeMap<Key, u32>,
@@ -75,8 +81,13 @@ impl Memory {
     pub fn follow(&mut self, spec: &SandboxNodeSpec) {
         let attempt = (spec.retry.clone(), spec.desired.as_ref().map(|desired| desired.grant.clone()));
         if attempt != self.attempt {
-            let Self { running, outage, audits, reboot_requested, .. } = std::mem::take(self);
-            *self = Self { running, outage, audits, reboot_requested, attempt, ..Self::default() };
+            let Self { running, outage, audits, started, reboot_requested, .. } = std::mem::take(self);
+            *self = Self { running, outage, audits, started, reboot_requested, attempt, ..Self::default() };
+        }
+        if (&spec.verification, &spec.verify) != (&self.verification.0, &self.verification.1) {
+            self.verification = (spec.verification.clone(), spec.verify.clone());
+            self.retries.retain(|key, _| !matches!(key, Key::Probe(_) | Key::Check(_)));
+            self.proofs.clear();
         }
     }
 
@@ -120,7 +131,14 @@ impl Memory {
         if self.retries.len() >= MOST_RETRIES {
             self.retries.retain(|_, retry| retry.at > now);
         }
-        let usual = if is_urgent { (1, 20) } else { (4, 600) };
+        let usual = match key {
+            _ if is_urgent => (1, 20),
+            // Nothing tells when a quota is lifted or a disk has room again, and these tries cost little.
+            Key::Step(..) if error.is_transient() || error.reason == Reason::DiskFull => (2, 30),
+            Key::Probe(_) | Key::Check(_) if error.is_transient() => (4, 60),
+            Key::Probe(_) | Key::Check(_) => (4, Duration::from(self.verification.0.interval).as_secs().clamp(60, 600)),
+            _ => (4, 600),
+        };
         let (first, limit) =
             error.reason.backoff().unwrap_or((Duration::from_secs(usual.0), Duration::from_secs(usual.1)));
         let old = self.retries.get(&key).filter(|old| old.error.reason == error.reason);

@@ -7,11 +7,13 @@ mod conclude;
 mod context;
 mod decision;
 mod evict;
+mod fresh;
 mod guard;
 mod idle;
 mod memory;
 mod node;
 mod others;
+mod outdated;
 mod prepare;
 mod proof;
 mod repair;
@@ -59,6 +61,13 @@ impl Requeue {
     pub const fn at(at: Option<Timestamp>) -> Self {
         Self { at, poll: POLL }
     }
+}
+
+/// For a host whose state file cannot be read: the Node is closed if what the host serves does not work.
+pub fn node_without_state(context: &Context) -> NodeEdit {
+    let broken = context.observed.runtime.cri.clone().err();
+    let scheduling = scheduling::decide(context, &Decision { broken, ..Decision::default() }, false);
+    node::edit(context, &node::Scheduling { cordoned: node::is_cordoned_by_us(context.node()), ..scheduling })
 }
 
 pub fn decide(context: &Context) -> Plan {

@@ -78,6 +78,10 @@ pub(super) fn has_own_startup_taint(node: &NodeView) -> bool {
     node.has_taint(keys::CLOSED_TAINT) && !Owned::of(node).taints.contains_key(&taint_key())
 }
 
+pub(super) fn is_cordoned_by_us(node: &NodeView) -> bool {
+    Owned::of(node).cordon
+}
+
 pub(super) fn edit(context: &Context, scheduling: &Scheduling) -> NodeEdit {
     let restore = !context.memory.node_fight && !context.memory.node_repairs.are_used_up(context.now);
     context.spec().map(|spec| plan(context.node(), spec, scheduling, restore)).unwrap_or_default()

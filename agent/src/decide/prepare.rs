@@ -12,6 +12,9 @@ use super::decision::Decision;
 use super::{evict, others, proof};
 use crate::model::{Action, Change, Difference, Error, Event, HostDiff, Progress};
 
+/// The id of a grant that the agent gives itself. The controller counts from 1.
+pub(super) const OWN_GRANT: i64 = 0;
+
 pub(super) struct Preparation {
     /// With the request for a grant, or with why there is none.
     pub decision: Decision,
@@ -53,15 +56,17 @@ pub(super) fn begin(context: &Context, desired: &Arc<HostDiff>, grant: &Grant) -
                 runtime_version,
                 progress: Progress::default(),
                 failure: None,
+                is_restore: grant.id == OWN_GRANT,
             }),
             install_dir: observed.install_dir.clone(),
             at: context.now,
-            is_repair: context.state.change.is_none()
+            is_repair: grant.id != OWN_GRANT
+                && context.state.change.is_none()
                 && desired.version() == observed.last_good.version()
                 && !desired.is_applied(),
         },
     };
-    context.commit(event, desired, format_args!("grant {} allows {:?}", grant.id, grant.allows))
+    context.commit(event, desired, format_args!("it is the node's turn, which allows {:?}", grant.allows))
 }
 
 /// `None` once the target is eligible, its files are at hand and it could be probed.

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use sandbar_api::{HandlerStatus, Reason, Verification, text};
+use sandbar_api::{Check, HandlerStatus, Reason, Verification, short_hash, text};
 
 use super::context::Context;
 use super::decision::{Decision, Stage};
@@ -14,41 +14,110 @@ use crate::model::{Action, Error, HostDiff, Job, Output, PodOutcome, Probe, Prob
 /// A rollback is too high a price for a hiccup.
 const TRIES: usize = 2;
 
-/// Of one handler. A proof that has failed is an error, to be retried like any other.
-#[derive(Clone)]
-pub(super) enum Proof {
-    Pending { next: ProbeKind, failures: Vec<Error> },
-    Passed { guest_kernel: Option<String> },
+/// Of one handler, so far. A proof that has failed is an error, to be retried like any other.
+#[derive(Default)]
+pub(super) struct Proof {
+    /// With the guest's kernel, if that is known.
+    passed: Option<HandlerStatus>,
+    passed_checks: Vec<String>,
+    /// Of the probe or the check that is being tried.
+    failures: Vec<Error>,
+    ordinary_pod_is_next: bool,
 }
 
-/// The proven handlers, or what to do towards that.
-pub(super) fn prove(
-    context: &Context,
-    diff: &Arc<HostDiff>,
-    purpose: Purpose,
-    cause: &str,
-) -> Result<Vec<HandlerStatus>, Box<Decision>> {
-    let prove = |name: &String, verified: Verification| {
-        let proven = |guest_kernel| Ok(HandlerStatus { name: name.clone(), verified, guest_kernel, message: None });
-        let kind = match context.memory.proofs.get(&(diff.version().to_owned(), name.clone())) {
-            _ if verified == Verification::Handler => return proven(None),
-            Some(Proof::Passed { guest_kernel }) => return proven(guest_kernel.clone()),
-            Some(Proof::Pending { next, .. }) => *next,
-            None => ProbeKind::Sandbox,
+/// Why there is no proof yet.
+pub(super) struct Pending {
+    pub decision: Decision,
+    /// Of the last try.
+    pub error: Option<Error>,
+}
+
+pub(super) type Progress<T> = Result<T, Box<Pending>>;
+
+/// One target's probes and checks.
+pub(super) struct Prover<'a> {
+    pub context: &'a Context<'a>,
+    pub diff: &'a Arc<HostDiff>,
+    pub purpose: Purpose,
+    pub cause: &'a str,
+}
+
+impl Prover<'_> {
+    pub fn probe(&self) -> Progress<Vec<HandlerStatus>> {
+        let probe = |name: &String, verify| match self.proof(name) {
+            _ if verify == Verification::Handler => Ok(listed(name, None)),
+            Some(Proof { passed: Some(passed), .. }) => Ok(passed.clone()),
+            Some(Proof { ordinary_pod_is_next: true, .. }) => Err(self.run(name, ProbeKind::Ordinary)),
+            _ => Err(self.run(name, ProbeKind::Sandbox)),
         };
-        let Some(class) = context.spec().and_then(|spec| spec.runtime_classes.get(name)) else {
-            let message = format!("no RuntimeClass names the handler {name}");
-            return Err(Box::new(Decision::default().during(Stage::Waiting, Reason::ProbePending, message)));
+        self.diff.handlers().map(|(_, handler)| probe(&handler.name, handler.verify)).collect()
+    }
+
+    /// Gives [`checks_hash`] once all have passed.
+    pub fn check(&self) -> Progress<Option<String>> {
+        for check in checks(self.context) {
+            let applies = |name: &String| check.handlers.is_empty() || check.handlers.contains(name);
+            let is_due =
+                |name: &String| self.proof(name).is_none_or(|proof| !proof.passed_checks.contains(&check.name));
+            if let Some(handler) = self.diff.handler_names().into_iter().find(|it| applies(it) && is_due(it)) {
+                return Err(self.run(&handler, ProbeKind::Check(check.clone())));
+            }
+        }
+        Ok(checks_hash(self.context))
+    }
+
+    /// `None` once an ordinary pod has been tried.
+    pub fn after_restart(&self) -> Option<Decision> {
+        let probe = Probe { handler: String::new(), runtime_class: String::new(), kind: ProbeKind::AfterRestart };
+        let is_due = self.proof(&probe.handler).is_none_or(|proof| proof.passed.is_none());
+        let action = Action::new(Step::Run(Job::Probe(probe)), self.diff, "the container runtime was restarted");
+        is_due.then(|| Decision { jobs: vec![action.to(self.purpose)], ..Decision::default() })
+    }
+
+    fn proof(&self, handler: &str) -> Option<&Proof> {
+        self.context.memory.proofs.get(&(self.diff.version().to_owned(), handler.to_owned()))
+    }
+
+    fn run(&self, handler: &str, kind: ProbeKind) -> Box<Pending> {
+        let Self { context, diff, purpose, cause } = self;
+        let Some(class) = context.spec().and_then(|spec| spec.runtime_classes.get(handler)) else {
+            let error = Error::no_probe(&format!("no RuntimeClass names the handler {handler}"));
+            return Box::new(Pending {
+                decision: Decision::default().held_by(Stage::Waiting, &error),
+                error: Some(error),
+            });
         };
-        let probe = Probe { handler: name.clone(), runtime_class: class.clone(), kind };
-        let action = Action::new(Step::Run(Job::Probe(probe)), diff, cause).to(purpose);
-        Err(Box::new(match context.last_error(&action) {
-            None => context.attempt(action).during(Stage::Verifying, Reason::Verifying, cause),
-            Some(error) if error.is_transient() => context.attempt(action).held_by(Stage::Waiting, error),
-            Some(_) => context.attempt(action),
-        }))
-    };
-    diff.handlers().map(|(_, handler)| prove(&handler.name, handler.verify)).collect()
+        // The kubelet admits such a pod only on a node that its RuntimeClass selects. Between two tries the labels stay.
+        let needs_labels = kind != ProbeKind::Ordinary || self.proof(handler).is_some_and(|it| !it.failures.is_empty());
+        let probe = Probe { handler: handler.to_owned(), runtime_class: class.clone(), kind };
+        let action = Action::new(Step::Run(Job::Probe(probe)), diff, cause).to(*purpose);
+        let (error, mut decision) = (context.last_error(&action).cloned(), context.attempt(action));
+        if needs_labels && !decision.jobs.is_empty() {
+            decision.probed = diff.handler_names();
+        }
+        let decision = match &error {
+            None => decision.during(Stage::Verifying, Reason::Verifying, *cause),
+            Some(error) if error.is_transient() => decision.held_by(Stage::Waiting, error),
+            Some(_) => decision,
+        };
+        Box::new(Pending { decision, error })
+    }
+}
+
+/// A handler that the container runtime serves, and why no more is known of it.
+pub(super) fn listed(name: &str, why: Option<&Error>) -> HandlerStatus {
+    let message = why.map(|error| text::message(&error.message));
+    HandlerStatus { name: name.to_owned(), verified: Verification::Handler, guest_kernel: None, message }
+}
+
+fn checks<'a>(context: &Context<'a>) -> &'a [Check] {
+    context.spec().map_or(&[], |spec| &spec.verification.checks)
+}
+
+/// Tells one set of checks from another.
+pub(super) fn checks_hash(context: &Context) -> Option<String> {
+    let checks = checks(context);
+    (!checks.is_empty()).then(|| short_hash(&serde_json::json!(checks).to_string(), 10))
 }
 
 /// `None` once the API server has said that it would admit the target's probes.
@@ -67,52 +136,87 @@ pub(super) fn check_admission(context: &Context, diff: &Arc<HostDiff>) -> Option
 
 /// Takes in one pod's outcome. A transient error is no answer, and any other a proof that has failed.
 pub(super) fn record(memory: &mut Memory, state: &State, action: &Action, probe: &Probe, output: Output) -> Result<()> {
-    let (key, name) = ((action.subject.version().to_owned(), probe.handler.clone()), &probe.handler);
-    let mut failures = match memory.proofs.remove(&key) {
-        Some(Proof::Pending { failures, .. }) => failures,
-        _ => Vec::new(),
-    };
+    let proof = memory.proofs.entry((action.subject.version().to_owned(), probe.handler.clone())).or_default();
     let has_restarted = state.change.as_ref().is_some_and(|change| change.progress.disturbed);
-    let next = match (probe.kind, output) {
-        (ProbeKind::Sandbox, Output::Pod(PodOutcome::Sandboxed(release), _)) => {
-            let guest_kernel = release.map(|release| text::printable(&release).chars().take(128).collect());
-            memory.proofs.insert(key, Proof::Passed { guest_kernel });
-            memory.retries.remove(&action.key());
-            return Ok(());
+    match proof.record(probe, output, has_restarted) {
+        Ok(true) => drop(memory.retries.remove(&action.key())),
+        Ok(false) => {}
+        Err(error) => {
+            // After no answer an ordinary pod goes first, since it needs no label and so closes no node.
+            (proof.failures, proof.ordinary_pod_is_next) = (Vec::new(), error.is_transient());
+            return Err(error);
         }
-        (ProbeKind::Sandbox, Output::Pod(PodOutcome::OnNodeKernel, _)) => {
-            let message = format!("handler {name} ran the probe pod on the node's own kernel; correct its shim");
-            return Err(Error::new(Reason::NotSandboxed, message));
-        }
-        (ProbeKind::Sandbox, Output::Pod(PodOutcome::Failed(why) | PodOutcome::TimedOut(why), journal)) => {
-            let message = format!("handler {name} could not run a pod: {why}");
-            failures.push(Error::new(Reason::ProbeFailed, message).with_log_tail(journal));
-            Ok(ProbeKind::Ordinary)
-        }
-        (ProbeKind::Ordinary, Output::Pod(PodOutcome::Failed(why), journal)) if has_restarted => {
+    }
+    Ok(())
+}
+
+impl Proof {
+    /// Says whether the probe or the check has passed.
+    fn record(&mut self, Probe { handler, kind, .. }: &Probe, output: Output, has_restarted: bool) -> Result<bool> {
+        let (outcome, log) = match output {
+            Output::Pod(outcome, log) => (outcome, log),
+            Output::RuntimeDied(error) => return self.failed(error, false),
+            _ => return Ok(false),
+        };
+        let error = |reason, message: String| Error::new(reason, message).with_log_tail(log.clone());
+        let since_restart = |why: &str| {
             let message = format!("no ordinary pod starts since the container runtime's restart: {why}");
-            return Err(Error::new(Reason::RuntimeRestartFailed, message).with_log_tail(journal));
+            error(Reason::RuntimeRestartFailed, message)
+        };
+        match (kind, outcome) {
+            (ProbeKind::Check(check), PodOutcome::NoAnswer(why) | PodOutcome::NoRoom(why)) => {
+                Err(Error::new(Reason::ProbePending, format!("check {} cannot run: {why}", check.name)))
+            }
+            (ProbeKind::Check(check), PodOutcome::Failed(why) | PodOutcome::TimedOut(why)) => {
+                let message = format!("check {} failed under handler {handler}: {why}", check.name);
+                self.failed(error(Reason::CheckFailed, message), false)
+            }
+            (ProbeKind::Check(check), _) => {
+                self.passed_checks.push(check.name.clone());
+                self.failures.clear();
+                Ok(true)
+            }
+            (ProbeKind::AfterRestart, PodOutcome::Failed(why)) => self.failed(since_restart(&why), false),
+            // Whether the version works is the probe's question, and a disable must not wait for a quota.
+            (ProbeKind::AfterRestart, _) => {
+                self.passed = Some(listed(handler, None));
+                Ok(false)
+            }
+            (_, PodOutcome::NoAnswer(why)) => Err(Error::no_probe(&why)),
+            (_, PodOutcome::NoRoom(why)) => {
+                Err(Error::new(Reason::NodeFull, format!("no room for a probe pod: {why}")))
+            }
+
+            (ProbeKind::Sandbox, PodOutcome::Sandboxed(release)) => {
+                let guest_kernel = release.map(|release| text::printable(&release).chars().take(128).collect());
+                let passed = HandlerStatus { verified: Verification::Sandbox, guest_kernel, ..listed(handler, None) };
+                *self = Self { passed: Some(passed), ..Self::default() };
+                Ok(true)
+            }
+            (ProbeKind::Sandbox, PodOutcome::OnNodeKernel) => {
+                let message = format!("handler {handler} ran the probe pod on the node's own kernel; correct its shim");
+                Err(error(Reason::NotSandboxed, message))
+            }
+            (ProbeKind::Sandbox, PodOutcome::Failed(why) | PodOutcome::TimedOut(why)) => {
+                self.failed(error(Reason::ProbeFailed, format!("handler {handler} could not run a pod: {why}")), true)
+            }
+
+            (ProbeKind::Ordinary, PodOutcome::Failed(why)) if has_restarted => Err(since_restart(&why)),
+            (ProbeKind::Ordinary, PodOutcome::Failed(why) | PodOutcome::TimedOut(why)) => {
+                Err(Error::no_probe(&format!("an ordinary pod does not start either: {why}")))
+            }
+            (ProbeKind::Ordinary, _) => self.go_on(false),
         }
-        (ProbeKind::Ordinary, Output::Pod(PodOutcome::Failed(why) | PodOutcome::TimedOut(why), _)) => {
-            Err(format!("an ordinary pod does not start either: {why}"))
-        }
-        (_, Output::Pod(PodOutcome::NoAnswer(why), _)) => Err(why),
-        (_, Output::RuntimeDied(error)) => {
-            failures.push(error);
-            Ok(ProbeKind::Sandbox)
-        }
-        _ => Ok(ProbeKind::Sandbox),
-    };
-    match next {
-        Ok(ProbeKind::Sandbox) if failures.len() >= TRIES => failures.pop().map_or(Ok(()), Err),
-        Ok(next) => {
-            memory.proofs.insert(key, Proof::Pending { next, failures });
-            Ok(())
-        }
-        // An ordinary pod goes first from now on, since it needs no label and so closes no node.
-        Err(why) => {
-            memory.proofs.insert(key, Proof::Pending { next: ProbeKind::Ordinary, failures: Vec::new() });
-            Err(Error::no_probe(&why))
-        }
+    }
+
+    fn failed(&mut self, error: Error, ordinary_pod_is_next: bool) -> Result<bool> {
+        self.failures.push(error);
+        self.go_on(ordinary_pod_is_next)
+    }
+
+    fn go_on(&mut self, ordinary_pod_is_next: bool) -> Result<bool> {
+        self.ordinary_pod_is_next = ordinary_pod_is_next;
+        let is_final = !ordinary_pod_is_next && self.failures.len() >= TRIES;
+        self.failures.pop_if(|_| is_final).map_or(Ok(false), Err)
     }
 }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use sandbar_api::{Disruption, Reason};
+use sandbar_api::{Disruption, Grant, Reason, conditions};
 use sandbar_runtime_config::Runtime;
 
 use super::context::Context;
 use super::decision::{Decision, Stage};
-use super::{others, prepare, proof};
-use crate::model::{Action, Difference, Error, Event, Installed, Purpose, later};
+use super::{fresh, others, prepare};
+use crate::model::{Action, Difference, Error, Event, Installed, Purpose, Step, later};
 
 /// Someone else's restart of the container runtime is no news.
 const GRACE: Duration = Duration::from_secs(5);
@@ -18,7 +18,12 @@ pub(super) fn decide(context: &Context, installed: &Installed) -> Decision {
     if let Err(error) = &context.observed.runtime.cri {
         let is_lasting = context.memory.outage.since.is_some_and(|since| later(since, GRACE) <= context.now);
         let error = is_lasting.then(|| error.clone());
-        return Decision { error: error.clone(), broken: error, ..context.wait(Duration::from_secs(1)) };
+        return Decision {
+            error: error.clone(),
+            broken: error,
+            is_proving: !is_lasting,
+            ..context.wait(Duration::from_secs(1))
+        };
     }
     if let Some(spec) = context.spec().filter(|spec| spec.retry != installed.retry) {
         return context.commit(Event::RetryRequested(spec.retry.clone()), good, "a retry was asked for");
@@ -28,9 +33,11 @@ pub(super) fn decide(context: &Context, installed: &Installed) -> Decision {
         return Decision { error: Some(error.clone()), broken, ..context.wait(Duration::from_mins(1)) };
     }
     // What the OS holds beyond ours, or may not be asked about now, is no drift.
-    let is_drift =
-        |it: &Difference| !matches!(it, Difference::Os(os) if os.usable && (os.arranged || os.busy.is_some()));
-    let Some(drift) = good.find(is_drift) else { return prove(context, installed) };
+    let is_drift = |difference: &Difference| match difference {
+        Difference::Os(os) => !os.usable || (!os.arranged && os.busy.is_none()),
+        difference => !matches!(difference, Difference::OutdatedLauncher),
+    };
+    let Some(drift) = good.find(is_drift) else { return settle(context, installed) };
     let broken = (!good.works()).then(|| Error::new(Reason::Drift, drift.to_string()));
     // Only `spec.desired` gives leave to write.
     let decision = if context.grant().is_some() { repair(context, installed, drift) } else { Decision::default() };
@@ -45,8 +52,7 @@ fn needs_grant(context: &Context, drift: &Difference) -> bool {
         }
         // The running container runtime has our handlers still, so only its next start needs the file.
         Difference::RuntimeConfig(_) => {
-            observed.last_good.unserved().is_some()
-                || observed.runtime.runtime.as_ref().is_some_and(Runtime::restarts_itself)
+            observed.last_good.unserved().is_some() || observed.runtime.runtime.iter().any(Runtime::restarts_itself)
         }
         _ => drift.cost() > Disruption::None,
     }
@@ -56,6 +62,9 @@ fn repair(context: &Context, installed: &Installed, drift: &Difference) -> Decis
     let good = &context.observed.last_good;
     if let Some(halted) = &installed.halted {
         return Decision { error: Some(halted.clone()), ..Decision::default() };
+    }
+    if let Some(restore) = restore_after_boot(context, installed) {
+        return restore;
     }
     let action = (!needs_grant(context, drift)).then(|| Action::new(drift.step(), good, drift).to(Purpose::Repair));
     let continues = action
@@ -76,21 +85,38 @@ fn repair(context: &Context, installed: &Installed, drift: &Difference) -> Decis
     decision.during(Stage::Repairing, Reason::Drift, drift.to_string())
 }
 
-/// The host matches. What is left is to know that it works.
-fn prove(context: &Context, installed: &Installed) -> Decision {
-    let (good, host) = (&context.observed.last_good, context.observed.fingerprint().unwrap_or_default());
-    if installed.verified_on.as_ref() != Some(&host) || installed.handlers.iter().any(|it| it.message.is_some()) {
-        let cause = format!("not yet verified on {host}");
-        return match proof::prove(context, good, Purpose::Upkeep, &cause) {
-            Ok(handlers) => context.commit(Event::Proven(handlers, host), good, cause),
-            Err(failed) if failed.error.is_some() && installed.verified_on.is_some() => {
-                context.commit(Event::Disproven, good, "a probe failed")
-            }
-            Err(pending) => Decision { broken: pending.error.clone(), ..*pending },
-        };
-    }
-    if installed.repaired.is_some() || installed.halted.is_some() {
-        return context.commit(Event::RepairEnded, good, "the host matches again");
-    }
-    Decision::default()
+/// Where `/etc` is made anew at each boot, the node's own sandboxes cannot start until the handlers are back. So that
+/// waits for no slot, pause or window, and is no fight.
+fn restore_after_boot(context: &Context, installed: &Installed) -> Option<Decision> {
+    let (observed, allows) = (context.observed, Disruption::RuntimeRestart);
+    let is_new_boot = installed.boot_id.as_ref().is_some_and(|boot_id| *boot_id != observed.facts.boot_id);
+    let is_wanted = observed.desired.as_ref().is_some_and(|desired| desired.is_enabled());
+    let good = &observed.last_good;
+    let grant = Grant {
+        id: prepare::OWN_GRANT,
+        at: conditions::time(context.now),
+        allows,
+        exempt: true,
+        proven: true,
+        retry: installed.retry.clone(),
+    };
+    (is_new_boot && is_wanted && good.needs_restart() && prepare::decide(context, good).fits(allows))
+        .then(|| prepare::begin(context, good, &grant))
+}
+
+/// The host matches.
+fn settle(context: &Context, installed: &Installed) -> Decision {
+    let (good, boot_id) = (&context.observed.last_good, &context.observed.facts.boot_id);
+    let is_proven = installed.verified_on == context.observed.fingerprint();
+    let upkeep = match good.find(|it| matches!(it, Difference::OutdatedLauncher)) {
+        Some(outdated) if context.grant().is_some() => context.attempt(Action::new(Step::Link, good, outdated)),
+        _ if is_proven && (installed.repaired.is_some() || installed.halted.is_some()) => {
+            context.commit(Event::RepairEnded, good, "the host matches again")
+        }
+        _ if installed.boot_id.as_ref() != Some(boot_id) => {
+            context.commit(Event::Booted(boot_id.clone()), good, "the host matches in this boot")
+        }
+        _ => Decision::default(),
+    };
+    upkeep.or(fresh::decide(context, installed))
 }

@@ -26,7 +26,7 @@ pub(super) fn decide(context: &Context, Change { grant, progress, .. }: &Change)
     let attempts = steps.into_iter().map(|step| context.attempt(Action::new(step, good, "the change failed")));
     let decision = attempts.fold(context.wait(Duration::from_secs(2)), Decision::or);
     let error = decision.error.map(|error| Error { reason: Reason::RollbackFailed, ..error });
-    let message = format!("going back to version {}", good.version());
+    let message = format!("going back to {}", good.target.describe());
     Decision { error, ..decision }.during(Stage::RollingBack, Reason::RollingBack, message)
 }
 
@@ -37,6 +37,7 @@ fn steps(context: &Context, progress: &Progress) -> Vec<Step> {
     let undo = |is_meant: &dyn Fn(&Difference) -> bool| good.find(is_meant).map(Difference::step);
     let link = undo(&|it| matches!(it, Difference::Link(_)));
     let mut steps = Vec::from_iter(link.clone().filter(|_| good.is_enabled()));
+    steps.extend(undo(&|it| matches!(it, Difference::Inactive(_))));
     steps.extend((!restored).then_some(Step::RestoreConfig));
     steps.extend(undo(&|it| progress.guarded && matches!(it, Difference::Os(os) if !os.arranged)));
 

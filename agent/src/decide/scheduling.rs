@@ -10,18 +10,21 @@ use sandbar_api::keys;
 use super::context::Context;
 use super::decision::{Decision, Stage};
 use super::node::{Scheduling, has_own_startup_taint};
-use crate::model::{Action, Job, ProbeKind};
 
 pub(super) fn decide(context: &Context, decision: &Decision, next_is_staged: bool) -> Scheduling {
     let (observed, state, node) = (context.observed, context.state, context.node());
-    let (proven, wanted) = (proven(context, decision), wanted(context, next_is_staged));
-    // The kubelet admits a probe only on a node that its RuntimeClass selects.
-    let is_probe = |it: &&Action| matches!(it.job(), Some(Job::Probe(probe)) if probe.kind == ProbeKind::Sandbox);
-    let probing = decision.jobs.iter().find(is_probe).map(|it| it.subject.handler_names()).unwrap_or_default();
-    let changing = state.change.is_some() && decision.stage() != Some(Stage::Waiting);
+    let has_label = |handler: &String| node.labels.contains_key(&keys::ready_label(handler));
+    let (wanted, (working, is_proven)) = (wanted(context, next_is_staged), working(context, decision));
+    let change = state.change.as_ref().filter(|_| decision.stage() != Some(Stage::Waiting));
     let mut startup_taints = context.spec().into_iter().flat_map(|spec| &spec.startup_taints);
     let starting = startup_taints.any(|key| node.has_taint(key)) || has_own_startup_taint(node);
 
+    // What worked on another kernel or under a lost state file stays as it is, open or closed, until its probe ends.
+    let may_open = |it: &String| match (is_proven, has_label(it)) {
+        (true, is_labelled) => is_labelled || context.grant().is_some(),
+        (false, is_labelled) => is_labelled && !node.has_taint(keys::CLOSED_TAINT),
+    };
+    let open: BTreeSet<String> = wanted.intersection(&working).filter(|it| may_open(it)).cloned().collect();
     let concerned: BTreeSet<String> = observed.diffs().flat_map(|diff| diff.handler_names()).collect();
     let installed = observed.last_good.handler_names();
     let stays = |handler: &String| {
@@ -30,19 +33,21 @@ pub(super) fn decide(context: &Context, decision: &Decision, next_is_staged: boo
             Some(cri) => cri.sandboxes.iter().any(|sandbox| sandbox.handler == *handler),
             None => installed.contains(handler),
         };
-        let passing = changing || decision.stage() == Some(Stage::Verifying);
-        node.labels.contains_key(&keys::ready_label(handler))
-            && if wanted.contains(handler) { in_use || passing || starting } else { coming && starting }
+        let passing = change.is_some() || decision.stage() == Some(Stage::Verifying);
+        has_label(handler) && if wanted.contains(handler) { in_use || passing || starting } else { coming && starting }
     };
-    let open = &wanted & &proven;
-    let earned = |handler: &String| open.contains(handler) || probing.contains(handler);
-    let labelled: BTreeSet<String> = concerned.iter().filter(|it| earned(it) || stays(it)).cloned().collect();
+    let is_labelled =
+        |handler: &&String| open.contains(*handler) || decision.probed.contains(*handler) || stays(handler);
+    let labelled: BTreeSet<String> = concerned.iter().filter(is_labelled).cloned().collect();
 
-    let in_doubt = !labelled.is_subset(&open) && (!starting || !probing.is_empty());
+    let in_doubt = !labelled.is_subset(&open) && (!starting || !decision.probed.is_empty());
+    // Only a change to the container runtime or the OS can get in the way of a pod.
+    let is_risky = change.is_some_and(|change| change.progress.guarded);
+    let proven = if is_proven { working } else { BTreeSet::new() };
     let at_desired = observed.desired.as_ref().is_some_and(|desired| desired.version() == observed.last_good.version());
     let yet_to_install = installed.is_empty() && observed.next.is_some();
     Scheduling {
-        tainted: in_doubt || (changing && !labelled.is_empty() && !starting),
+        tainted: in_doubt || (is_risky && !labelled.is_empty() && !starting),
         cordoned: state.change.as_ref().is_some_and(|change| change.progress.drain.is_cordoned()),
         started: at_desired && !yet_to_install && state.change.is_none() && proven == installed,
         proven,
@@ -51,28 +56,32 @@ pub(super) fn decide(context: &Context, decision: &Decision, next_is_staged: boo
     }
 }
 
-fn proven(context: &Context, decision: &Decision) -> BTreeSet<String> {
+/// The handlers that nothing speaks against, and whether their proof is for the host as it is.
+fn working(context: &Context, decision: &Decision) -> (BTreeSet<String>, bool) {
     let Context { observed, state, .. } = context;
-    let holds = |verified_on: &String| match observed.fingerprint() {
-        Some(fingerprint) => *verified_on == fingerprint,
+    let verified_on =
+        state.last_good.as_ref().and_then(|it| it.verified_on.as_ref()).filter(|_| decision.broken.is_none());
+    match (verified_on, observed.fingerprint()) {
+        (Some(verified_on), Some(host)) => (observed.last_good.working(), *verified_on == host),
         // Within its grace, an idle node's container runtime is taken to be restarting.
-        None => state.change.is_none(),
-    };
-    let is_verified = state.last_good.as_ref().and_then(|it| it.verified_on.as_ref()).is_some_and(holds);
-    if is_verified && decision.broken.is_none() { observed.last_good.working() } else { BTreeSet::new() }
+        (Some(_), None) if state.change.is_none() => (observed.last_good.working(), true),
+        _ => (BTreeSet::new(), false),
+    }
 }
 
 /// The handlers that new pods should be sent to, if they work.
 fn wanted(context: &Context, next_is_staged: bool) -> BTreeSet<String> {
     let Context { observed, state, .. } = context;
     let gave_up = context.failure().is_some() || state.is_rolling_back();
-    let aim = match (&observed.next, &observed.desired) {
-        (Some(next), _) if next_is_staged => next,
-        (_, Some(desired)) if !(gave_up && desired.is_enabled()) => desired,
-        _ => &observed.last_good,
+    let granted = observed.desired.as_ref().filter(|desired| !(gave_up && desired.is_enabled()));
+    let granted = granted.unwrap_or(&observed.last_good).handler_names();
+    let aim = match observed.next.as_ref().filter(|_| next_is_staged).map(|next| next.handler_names()) {
+        // Only the controller knows how many nodes are closed, so one wrong edit closes no more than it allows.
+        Some(next) if context.spec().is_some_and(|spec| spec.withdraw) => next,
+        next => &granted | &next.unwrap_or_default(),
     };
     match &observed.change {
-        Some(change) if !state.is_rolling_back() => &aim.handler_names() & &change.handler_names(),
-        _ => aim.handler_names(),
+        Some(change) if !state.is_rolling_back() => &aim & &change.handler_names(),
+        _ => aim,
     }
 }

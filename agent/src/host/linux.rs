@@ -1,6 +1,6 @@
 //! The real [`System`](super::System).
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
@@ -62,8 +62,13 @@ impl Hardware for Linux {
 }
 
 impl Processes for Linux {
-    fn own_program(&self) -> io::Result<Box<dyn Read>> {
-        Ok(Box::new(File::open("/proc/self/exe")?))
+    fn own_program(&self) -> io::Result<(u64, Box<dyn Read>)> {
+        let program = File::open("/proc/self/exe")?;
+        Ok((program.metadata()?.len(), Box::new(program)))
+    }
+
+    fn shims(&self) -> BTreeMap<String, PathBuf> {
+        processes::shims(&self.mount.join("proc"))
     }
 
     fn processes(&self) -> Vec<Process> {

@@ -2,7 +2,7 @@
 //!
 //! Any user can give a process any name and arguments, so only those count that root runs on the host itself.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -66,6 +66,15 @@ pub(super) fn programs(proc_dir: &Path) -> BTreeSet<PathBuf> {
     let init = Init::of(proc_dir);
     let counts = |process: &process::Process| init.as_ref().is_none_or(|init| init.is_roots(process));
     all(proc_dir).filter_map(|process| program(&process).filter(|_| counts(&process))).collect()
+}
+
+pub(super) fn shims(proc_dir: &Path) -> BTreeMap<String, PathBuf> {
+    let Some(init) = Init::of(proc_dir) else { return BTreeMap::new() };
+    let shim = |process: process::Process| {
+        let id = process.cmdline().ok()?.into_iter().skip_while(|word| word != "-id").nth(1)?;
+        Some((id, program(&process).filter(|_| init.is_roots(&process))?))
+    };
+    all(proc_dir).filter_map(shim).collect()
 }
 
 /// Tells user namespaces apart.

@@ -10,6 +10,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, readlink};
@@ -153,6 +154,11 @@ impl Root {
         self.locate_entry(path).and_then(fs::symlink_metadata).is_ok()
     }
 
+    /// When a link itself was made.
+    pub fn linked_at(&self, link: &Path) -> Option<SystemTime> {
+        self.locate_entry(link).and_then(|link| link.symlink_metadata()?.modified()).ok()
+    }
+
     pub fn link_target(&self, path: &Path) -> Option<PathBuf> {
         self.locate_entry(path).and_then(fs::read_link).ok()
     }
@@ -177,6 +183,23 @@ impl Root {
 
     pub fn link(&self, path: &Path, target: &Path) -> Result<()> {
         self.replace(path, |temporary| symlink(target, temporary))
+    }
+
+    /// Gives `existing` a second name.
+    pub fn hard_link(&self, path: &Path, existing: &Path) -> Result<()> {
+        let inode = |path| self.metadata(path).map(|it| (it.dev(), it.ino()));
+        if inode(path).is_some() && inode(path) == inode(existing) {
+            return Ok(());
+        }
+        self.replace(path, |temporary| fs::hard_link(self.locate(existing)?, temporary))
+    }
+
+    /// A file that only takes room.
+    pub fn allocate(&self, path: &Path, bytes: u64) -> Result<()> {
+        self.replace(path, |temporary| {
+            let file = File::options().write(true).create_new(true).mode(0o600).open(temporary)?;
+            Ok(nix::fcntl::posix_fallocate(&file, 0, bytes.try_into().unwrap_or_default())?)
+        })
     }
 
     fn replace(&self, path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {

@@ -21,6 +21,12 @@ impl Store {
         Self { root, state: State::default(), on_disk: None, unsaved: false }
     }
 
+    /// In memory only, for a host whose own file cannot be read.
+    pub fn provisional(root: Root, event: Event) -> Option<Self> {
+        let mut store = Self::new(root);
+        store.state.apply(event).then_some(store)
+    }
+
     pub fn state(&self) -> &State {
         &self.state
     }

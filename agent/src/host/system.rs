@@ -1,6 +1,6 @@
 //! The boundary to everything on a host that is not a plain file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -29,8 +29,10 @@ pub trait Processes {
     fn processes(&self) -> Vec<Process>;
     /// The program of every process.
     fn running_programs(&self) -> BTreeSet<PathBuf>;
-    /// This agent's own program, to copy to the host.
-    fn own_program(&self) -> io::Result<Box<dyn Read>>;
+    /// The program of each shim, by the value of its flag `-id`.
+    fn shims(&self) -> BTreeMap<String, PathBuf>;
+    /// This agent's own program, with its size, to copy to the host.
+    fn own_program(&self) -> io::Result<(u64, Box<dyn Read>)>;
 }
 
 pub trait Commands {

@@ -19,11 +19,7 @@ pub fn is_present(host: Host) -> bool {
 
 pub fn arm(host: Host, store: &mut Store, timeout: Duration) -> Result<()> {
     let (root, program) = (host.root, host.layout.guard_program());
-    root.write(&program, host.system.own_program().map_err(|error| failed("copy", &error))?, 0o700)?;
-    // systemd may not run a program with the label that files under /var/lib get.
-    if root.exists(Path::new("/sys/fs/selinux/enforce")) {
-        host.run(Reason::HostWriteFailed, &["chcon", "-t", "bin_t", &program.to_string_lossy()], QUERY_TIMEOUT)?;
-    }
+    super::program::install_guard(host)?;
     store.track_parents(Path::new(AT_BOOT))?;
     root.write(Path::new(FILE), content(&program, timeout).as_bytes(), 0o644)?;
     root.link(Path::new(AT_BOOT), Path::new(FILE))?;

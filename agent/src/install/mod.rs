@@ -2,10 +2,13 @@
 
 pub mod guard;
 pub mod handlers;
-pub mod link;
+pub mod launch;
+pub mod launcher;
 mod method;
 pub mod modules;
 pub mod payload;
+pub mod pins;
+mod program;
 pub mod reboot_request;
 pub mod rpm_ostree;
 mod sysext;

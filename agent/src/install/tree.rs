@@ -8,12 +8,35 @@ use crate::model::{Entry, Result, Tree};
 
 /// The first path that is missing, changed or not ours.
 pub fn first_difference(root: &Root, tree: &Tree) -> Option<PathBuf> {
-    let changed = tree.entries.iter().find(|(path, entry)| !is_at(root, path, entry));
-    changed.map(|(path, _)| path.clone()).or_else(|| strays(root, tree, &tree.dir).into_iter().next())
+    first_missing(root, tree).or_else(|| strays(root, tree, &tree.dir).into_iter().next())
+}
+
+/// The first path that is missing or changed.
+pub fn first_missing(root: &Root, tree: &Tree) -> Option<PathBuf> {
+    tree.entries.iter().find(|(path, entry)| !is_at(root, path, entry)).map(|(path, _)| path.clone())
+}
+
+pub fn read(root: &Root, dir: &Path) -> Result<Vec<(PathBuf, Entry)>> {
+    let mut entries = Vec::new();
+    for path in root.names(dir)?.into_iter().map(|name| dir.join(name)) {
+        if let Some(target) = root.link_target(&path) {
+            entries.push((path, Entry::Link(target)));
+        } else if root.is_dir(&path) {
+            entries.extend(read(root, &path)?);
+        } else if let Some((content, metadata)) = root.read(&path)?.zip(root.metadata(&path)) {
+            entries.push((path, Entry::File { content, mode: metadata.mode() & 0o7777 }));
+        }
+    }
+    Ok(entries)
 }
 
 pub fn write(root: &Root, tree: &Tree) -> Result<()> {
     strays(root, tree, &tree.dir).iter().try_for_each(|stray| root.remove(stray))?;
+    add(root, tree)
+}
+
+/// Leaves what else is there.
+pub fn add(root: &Root, tree: &Tree) -> Result<()> {
     tree.entries.iter().filter(|(path, entry)| !is_at(root, path, entry)).try_for_each(|(path, entry)| match entry {
         Entry::File { content, mode } => root.write(path, content.as_slice(), *mode),
         Entry::Link(target) => root.link(path, target),

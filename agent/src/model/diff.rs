@@ -31,9 +31,14 @@ pub enum Difference {
     Modules,
     /// The first file that differs, and what all should be, unless the blocker hides that.
     Files(PathBuf, Option<Tree>),
+    /// The launcher, or a link on the way to it.
     Link(PathBuf),
+    /// The handlers work, but through an older agent's launcher or with none.
+    OutdatedLauncher,
     RuntimeConfig(PathBuf),
     NotServed(String),
+    /// New sandboxes get another version.
+    Inactive(PathBuf),
 }
 
 /// How the OS stands to a target.
@@ -71,9 +76,10 @@ impl Difference {
             Self::Os(_) => Step::ChangeOs,
             Self::Modules => Step::LoadModules,
             Self::Files(_, tree) => Step::WriteFiles(tree.clone()),
-            Self::Link(_) => Step::Link,
+            Self::Link(_) | Self::OutdatedLauncher => Step::Link,
             Self::RuntimeConfig(_) => Step::EditConfig,
             Self::NotServed(_) => Step::RestartRuntime,
+            Self::Inactive(_) => Step::Switch,
         }
     }
 
@@ -89,9 +95,9 @@ impl Difference {
     /// Whether it keeps a pod from starting on `handler` right now.
     fn breaks(&self, handler: &str) -> bool {
         match self {
-            Self::Payload(..) | Self::Files(..) | Self::Link(_) => true,
+            Self::Payload(..) | Self::Files(..) | Self::Link(_) | Self::Inactive(_) => true,
             Self::Os(os) => !os.usable,
-            Self::Modules | Self::RuntimeConfig(_) => false,
+            Self::Modules | Self::OutdatedLauncher | Self::RuntimeConfig(_) => false,
             Self::NotServed(name) => name == handler,
         }
     }
@@ -103,7 +109,8 @@ impl fmt::Display for Difference {
             Self::Payload(payload, damage) => write!(f, "{}: {damage}", payload.dir.display()),
             Self::Os(_) => f.write_str("the OS's packages or system extensions differ"),
             Self::Modules => write!(f, "{MODULES_FILE} differs"),
-            Self::Files(path, _) | Self::Link(path) => write!(f, "{} differs", path.display()),
+            Self::Files(path, _) | Self::Link(path) | Self::Inactive(path) => write!(f, "{} differs", path.display()),
+            Self::OutdatedLauncher => f.write_str("the launcher is not this agent's"),
             Self::RuntimeConfig(path) => write!(f, "the handlers in {} differ", path.display()),
             Self::NotServed(handler) => write!(f, "the container runtime does not serve {handler}"),
         }
@@ -174,8 +181,8 @@ impl HostDiff {
         self.working() == self.handler_names()
     }
 
-    /// The host matches in every way.
+    /// The host matches in every way that needs a grant or a repair.
     pub fn is_applied(&self) -> bool {
-        self.blocker.is_none() && self.differences.is_empty()
+        self.blocker.is_none() && self.find(|it| !matches!(it, Difference::OutdatedLauncher)).is_none()
     }
 }

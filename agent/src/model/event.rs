@@ -5,10 +5,11 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use sandbar_api::{Failure, Grant, HandlerStatus, conditions, text};
+use sandbar_api::{Failure, Grant, HandlerStatus, Target, conditions, text};
 
 use super::{
-    Backup, Change, Drain, Error, Installed, Outcome, Progress, Reboot, RebootRequest, Release, Repairs, Restart, State,
+    Backup, Change, Drain, Error, Installed, LastProof, Outcome, Progress, Reboot, RebootRequest, Release, Repairs,
+    Restart, State,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +23,8 @@ pub enum Event {
     },
     /// The grant asks for nothing.
     Skipped(Grant),
+    /// The state file was lost, and this is what the host serves.
+    Adopted(Target, PathBuf),
     Change(Grant, ChangeEvent),
 
     RetryRequested(Option<String>),
@@ -33,8 +36,10 @@ pub enum Event {
     },
     RepairEnded,
     Halted(Error),
-    /// Of the last good version, with the host's fingerprint.
-    Proven(Vec<HandlerStatus>, String),
+    /// Of the last good version.
+    Proven(Proven),
+    Checked(Option<String>),
+    Booted(String),
     Disproven,
 
     Created(Vec<PathBuf>),
@@ -55,7 +60,7 @@ pub enum ChangeEvent {
     Released(Release),
     /// With the invocation of the container runtime that does not know them yet.
     ConfigEdited(Vec<Backup>, Option<String>),
-    Verified(Vec<HandlerStatus>, Option<String>),
+    Verified(Proven),
     Failed {
         step: &'static str,
         error: Error,
@@ -75,6 +80,17 @@ pub enum ChangeEvent {
     RolledBack,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proven {
+    pub handlers: Vec<HandlerStatus>,
+    /// The host's fingerprint.
+    pub host: Option<String>,
+    pub boot_id: String,
+    pub at: Timestamp,
+    pub request: Option<String>,
+    pub checks: Option<String>,
+}
+
 impl Event {
     /// Of the step that commits it, in logs, metrics and `lastFailure`.
     pub fn step_name(&self) -> &'static str {
@@ -85,7 +101,10 @@ impl Event {
             Self::Change(_, ChangeEvent::Drain(_)) => "BeginEvictions",
             Self::Change(_, ChangeEvent::Released(_)) => "Release",
             Self::Change(_, ChangeEvent::RolledBack) => "EndRollback",
-            Self::Change(_, ChangeEvent::Verified(..)) | Self::Proven(..) | Self::Disproven => "Verify",
+            Self::Change(_, ChangeEvent::Verified(..)) | Self::Proven(..) | Self::Checked(_) | Self::Disproven => {
+                "Verify"
+            }
+            Self::Adopted(..) => "Adopt",
             Self::RetryRequested(_) => "Retry",
             Self::RepairBegan(_) => "BeginRepair",
             Self::RepairEnded => "EndRepair",
@@ -107,10 +126,17 @@ impl State {
                 if let Some(installed) = installed.as_mut().filter(|_| is_repair) {
                     installed.repairs = installed.repairs.and(at);
                 }
+                // One try for each boot.
+                installed.iter_mut().filter(|_| change.is_restore).for_each(|installed| installed.boot_id = None);
                 let progress = self.change.take().map(|old| old.progress.handed_over(at)).unwrap_or_default();
                 (self.install_dir, self.change) = (Some(install_dir), Some(Change { progress, ..*change }));
             }
             (Event::Skipped(grant), _) => self.outcome = Some(Outcome { grant, failure: None }),
+            (Event::Adopted(target, install_dir), None) => {
+                let verified_on = Some("an earlier state file".to_owned());
+                self.last_good = Some(Installed { verified_on, ..Installed::new(target, None) });
+                self.install_dir = Some(install_dir);
+            }
             (Event::Change(grant, event), _) => return self.change_under(&grant).is_some() && self.advance(event),
 
             (Event::Created(paths), _) => self.created.extend(paths),
@@ -122,7 +148,7 @@ impl State {
             }
             (Event::FileRemoved, _) => *self = Self { outcome: self.outcome.take(), ..Self::default() },
 
-            (_, None) => return false,
+            (Event::Adopted(..), Some(_)) | (_, None) => return false,
             (Event::RetryRequested(retry), Some(it)) => {
                 (it.retry, it.halted, it.repairs) = (retry, None, Repairs::default());
             }
@@ -133,7 +159,9 @@ impl State {
             }
             (Event::RepairEnded, Some(it)) => (it.repaired, it.halted) = (None, None),
             (Event::Halted(error), Some(it)) => it.halted = Some(error),
-            (Event::Proven(handlers, host), Some(it)) => (it.handlers, it.verified_on) = (handlers, Some(host)),
+            (Event::Proven(proven), Some(it)) => it.prove(proven),
+            (Event::Checked(hash), Some(it)) => it.proof.checks = hash,
+            (Event::Booted(boot_id), Some(it)) => it.boot_id = Some(boot_id),
             (Event::Disproven, Some(it)) => it.verified_on = None,
         }
         true
@@ -151,7 +179,7 @@ impl State {
                 progress.backups.extend(edits);
                 progress.restart = invocation.map_or(Restart::NotDue, Restart::Due);
             }
-            (ChangeEvent::Verified(handlers, host), false) => self.finish(handlers, host),
+            (ChangeEvent::Verified(proven), false) => self.finish(proven),
             (ChangeEvent::Failed { step, error, at }, false) => {
                 *failure = Some(Failure {
                     grant: grant.id,
@@ -171,25 +199,46 @@ impl State {
                 (progress.backups, progress.restart) = (Vec::new(), invocation.map_or(Restart::NotDue, Restart::Due));
             }
             (ChangeEvent::ConfigStripped, true) => progress.stripped = true,
-            (ChangeEvent::RolledBack, true) => {
-                self.outcome = self.change.take().map(|Change { grant, failure, .. }| Outcome { grant, failure });
-                let _ = self.apply(Event::Disproven);
-            }
+            (ChangeEvent::RolledBack, true) => self.give_up(),
             _ => return false,
         }
         true
     }
 
     /// The change's target becomes the last good state.
-    fn finish(&mut self, handlers: Vec<HandlerStatus>, verified_on: Option<String>) {
-        let Some(Change { target, grant, .. }) = self.change.take() else { return };
+    fn finish(&mut self, proven: Proven) {
+        let Some(Change { target, grant, is_restore, .. }) = self.change.take() else { return };
         let mut same = self.last_good.take();
         let older = same.take_if(|old| old.target.config_version != target.config_version).map(|old| old.target);
         self.previous = older.or(self.previous.take()).filter(|_| target.is_enabled());
         let (repairs, retry) = same.map_or((Repairs::default(), grant.retry.clone()), |it| (it.repairs, it.retry));
-        let installed = Installed { target, handlers, verified_on, repairs, repaired: None, halted: None, retry };
+        let mut installed = Installed { repairs, ..Installed::new(target, retry) };
+        installed.prove(proven);
         self.last_good = Some(installed).filter(|installed| installed.target.is_enabled());
-        self.outcome = Some(Outcome { grant, failure: None });
+        if !is_restore {
+            self.outcome = Some(Outcome { grant, failure: None });
+        }
+    }
+
+    fn give_up(&mut self) {
+        let Some(Change { grant, failure, progress, is_restore, .. }) = self.change.take() else { return };
+        if let Some(installed) = &mut self.last_good {
+            // A change that touched neither the container runtime nor the OS leaves no doubt.
+            installed.verified_on.take_if(|_| progress.guarded);
+            if is_restore {
+                installed.halted = failure.as_ref().map(|failure| Error::new(failure.reason.clone(), &failure.message));
+            }
+        }
+        if !is_restore {
+            self.outcome = Some(Outcome { grant, failure });
+        }
+    }
+}
+
+impl Installed {
+    fn prove(&mut self, Proven { handlers, host, boot_id, at, request, checks }: Proven) {
+        (self.handlers, self.verified_on, self.boot_id) = (handlers, host, Some(boot_id));
+        self.proof = LastProof { at: Some(at).filter(|_| !self.is_unproven()), request, checks };
     }
 }
 

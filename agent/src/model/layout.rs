@@ -7,6 +7,12 @@ use super::{InstallMethod, Settings, State};
 pub const STATE_DIR: &str = "/var/lib/sandbar";
 pub const STATE_FILE: &str = "/var/lib/sandbar/state.json";
 pub const LOCK_FILE: &str = "/run/sandbar.lock";
+/// Disk space that is given up when a disable or a rollback finds none.
+pub const RESERVE_FILE: &str = "/var/lib/sandbar/reserve";
+pub const RUN_DIR: &str = "/run/sandbar";
+/// A link to its version for each sandbox, by id, and for the probe pod, by namespace and name.
+pub const PINS_DIR: &str = "/run/sandbar/sandboxes";
+pub const PROBES_DIR: &str = "/run/sandbar/probes";
 pub const MODULES_FILE: &str = "/etc/modules-load.d/sandbar.conf";
 /// Ends the name of a payload that is not whole yet.
 pub(super) const PARTIAL: &str = "partial";
@@ -66,7 +72,40 @@ impl Layout {
         path.file_name()?.to_str().filter(|name| is_hash(name, 10) && self.version(name) == self.dir.join(path))
     }
 
-    /// A link. Every path that the container runtime knows goes through it.
+    /// The target that a version's directory was made from.
+    pub fn record(version_dir: &Path) -> PathBuf {
+        version_dir.with_extension("json")
+    }
+
+    /// A link to the version that new sandboxes get.
+    pub fn active(&self) -> PathBuf {
+        self.dir.join("active")
+    }
+
+    /// For each handler, the paths that are registered.
+    pub fn launch(&self) -> PathBuf {
+        self.dir.join("launch")
+    }
+
+    /// A link to a handler's directory in some version.
+    pub fn pinned(&self, handler: &str) -> PathBuf {
+        self.launch().join(handler).join("pinned")
+    }
+
+    /// The same path below a container's bundle, where it leads to that container's version.
+    pub fn pinned_in(&self, bundle: &Path, handler: &str) -> PathBuf {
+        bundle.iter().chain(self.pinned(handler).iter().skip(1)).collect()
+    }
+
+    pub fn launcher_program(&self) -> PathBuf {
+        self.launch().join(".launcher")
+    }
+
+    pub fn launcher_stamp(&self) -> PathBuf {
+        self.launch().join(".stamp")
+    }
+
+    /// A link to [`Self::launch`]. Every path that the container runtime knows goes through it.
     pub fn current(&self) -> PathBuf {
         self.dir.join("current")
     }

@@ -19,7 +19,7 @@ use std::time::Duration;
 pub use cluster::*;
 pub use diff::*;
 pub use error::{Error, Result};
-pub use event::{ChangeEvent, Event};
+pub use event::{ChangeEvent, Event, Proven};
 use jiff::Timestamp;
 pub use layout::Layout;
 pub use node::{NodeView, Taint};

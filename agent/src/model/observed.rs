@@ -1,15 +1,15 @@
 //! What one look at the host shows.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sandbar_api::{HostFacts, PodName};
+use sandbar_api::{HostFacts, PodName, Target};
 use sandbar_runtime_config::Runtime;
 
-use super::{HostDiff, PodView, Result};
+use super::{HostDiff, PodView, Resolved, Result};
 
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -24,6 +24,10 @@ pub struct Observed {
     pub change: Option<Arc<HostDiff>>,
     pub desired: Option<Arc<HostDiff>>,
     pub next: Option<Arc<HostDiff>>,
+    /// What new sandboxes get, if the state file knows of nothing.
+    pub orphan: Option<Target>,
+    /// Of each running sandbox on a handler of ours, by its id.
+    pub origins: BTreeMap<String, Origin>,
     /// The payloads that were too large to compare in full.
     pub unaudited: Vec<PathBuf>,
     /// The pods that are bound to the node, listed only while a decision depends on them.
@@ -76,6 +80,16 @@ pub struct Sandbox {
     pub handler: String,
 }
 
+/// The version that a sandbox began on.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub version: String,
+    /// `None` for one that an older agent made, and left no record of.
+    pub resolved: Option<Arc<Resolved>>,
+    /// It started before that version's programs were in place, and so runs older ones.
+    pub is_older: bool,
+}
+
 /// Who has left the file that asks kured, or a person, for a reboot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Requester {
@@ -111,8 +125,12 @@ impl Observed {
         self.cri().map(|cri| cri.invocation.clone())
     }
 
+    pub fn sandboxes(&self) -> &[Sandbox] {
+        self.cri().map_or(&[], |cri| &cri.sandboxes)
+    }
+
     pub fn sandboxes_on<'a>(&'a self, handlers: &BTreeSet<String>) -> Vec<&'a Sandbox> {
-        self.cri().into_iter().flat_map(|cri| &cri.sandboxes).filter(|it| handlers.contains(&it.handler)).collect()
+        self.sandboxes().iter().filter(|it| handlers.contains(&it.handler)).collect()
     }
 
     /// What a proof holds for. Hosts store it, so other words would probe every node again.

@@ -108,6 +108,14 @@ impl Resolved {
         self.handlers().map(|(_, handler)| handler.name.clone()).collect()
     }
 
+    /// The same in two versions unless they differ for sandboxes of this handler.
+    pub fn share_of(&self, handler: &str) -> Option<String> {
+        let mut extension =
+            self.target.extensions.iter().find(|it| it.handlers.iter().any(|it| it.name == handler))?.clone();
+        extension.handlers.retain(|it| it.name == handler);
+        Some(Target::new(vec![extension]).config_version)
+    }
+
     pub fn payloads(&self) -> impl Iterator<Item = &Payload> {
         self.extensions.iter().filter_map(|extension| extension.payload.as_ref())
     }

@@ -44,6 +44,9 @@ pub struct Settings {
     /// Domains and address ranges to download from directly. Defaults to NO_PROXY.
     #[arg(long, env = "SANDBAR_NO_PROXY")]
     pub no_proxy: Option<String>,
+    /// Room for the largest state file and a config, on a disk that is otherwise full.
+    #[arg(skip = 8_u64 << 20)]
+    pub reserve_bytes: u64,
 }
 
 impl Default for Settings {
@@ -60,6 +63,7 @@ impl Default for Settings {
             http_proxy: None,
             https_proxy: None,
             no_proxy: None,
+            reserve_bytes: 1,
         }
     }
 }

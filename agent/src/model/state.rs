@@ -51,6 +51,21 @@ pub struct Installed {
     /// `spec.retry` when the repairs were last counted from zero.
     #[serde(default)]
     pub retry: Option<String>,
+    #[serde(default, skip_serializing_if = "LastProof::is_unknown")]
+    pub proof: LastProof,
+    /// The last boot in which the host matched. Some hosts lose their `/etc` at each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boot_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct LastProof {
+    pub at: Option<Timestamp>,
+    /// The `spec.verify` that it answers.
+    pub request: Option<String>,
+    /// A hash of the checks that have passed since.
+    pub checks: Option<String>,
 }
 
 /// When recent repairs began.
@@ -78,6 +93,9 @@ pub struct Change {
     /// Set once the change has failed. From then on it runs backwards.
     #[serde(default)]
     pub failure: Option<Failure>,
+    /// It restores the last good version after a boot, under a grant of the agent's own making.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_restore: bool,
 }
 
 impl State {
@@ -100,12 +118,16 @@ impl State {
     }
 
     pub fn last_failure(&self) -> Option<&Failure> {
-        self.change.as_ref().and_then(|it| it.failure.as_ref()).or_else(|| self.outcome.as_ref()?.failure.as_ref())
+        self.granted_change().and_then(|it| it.failure.as_ref()).or_else(|| self.outcome.as_ref()?.failure.as_ref())
+    }
+
+    pub fn granted_change(&self) -> Option<&Change> {
+        self.change.as_ref().filter(|change| !change.is_restore)
     }
 
     /// The grant that a change last began under.
     pub fn accepted_grant(&self) -> Option<&Grant> {
-        self.change.as_ref().map(|change| &change.grant).or(self.outcome.as_ref().map(|outcome| &outcome.grant))
+        self.granted_change().map(|change| &change.grant).or(self.outcome.as_ref().map(|outcome| &outcome.grant))
     }
 
     /// How `grant` ended, if it has.
@@ -115,6 +137,24 @@ impl State {
 
     pub fn change_under(&self, grant: &Grant) -> Option<&Change> {
         self.change.as_ref().filter(|change| is_same_grant(&change.grant, grant))
+    }
+}
+
+impl Installed {
+    pub fn new(target: Target, retry: Option<String>) -> Self {
+        let (handlers, repairs, proof) = Default::default();
+        Self { target, handlers, verified_on: None, repairs, repaired: None, halted: None, retry, proof, boot_id: None }
+    }
+
+    /// It was taken on other nodes' proof.
+    pub fn is_unproven(&self) -> bool {
+        self.handlers.iter().any(|handler| handler.message.is_some())
+    }
+}
+
+impl LastProof {
+    fn is_unknown(&self) -> bool {
+        *self == Self::default()
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use sandbar_api::PodName;
+use sandbar_api::{Check, PodName};
 
 use super::{Error, Event, HostDiff, Payload, PodView, Tree};
 
@@ -39,6 +39,7 @@ pub enum Step {
     ArmGuard,
     ChangeOs,
     EvictSandboxes(Evictions),
+    EvictOutdated(Evictions),
     Cordon,
     Drain(Evictions),
     Reboot,
@@ -50,6 +51,8 @@ pub enum Step {
     RestoreConfig,
     StripConfig,
     RestartRuntime,
+    /// Gives the version to new sandboxes.
+    Switch,
     DisarmGuard,
     Tidy,
 }
@@ -81,12 +84,14 @@ pub struct Probe {
     pub kind: ProbeKind,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum ProbeKind {
-    #[default]
     Sandbox,
     /// The same pod with no RuntimeClass, which tells a bad version from a bad node.
     Ordinary,
+    /// The same again, beside the probe, since our restart may have broken what only ordinary pods use.
+    AfterRestart,
+    Check(Check),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +103,7 @@ pub enum PodOutcome {
     TimedOut(String),
     /// It was refused, or found no image or network. That says nothing about the handler.
     NoAnswer(String),
+    NoRoom(String),
 }
 
 /// What a step or a job found out.
@@ -105,7 +111,7 @@ pub enum PodOutcome {
 pub enum Output {
     Nothing,
     Damage(String),
-    /// With the journal, if it failed.
+    /// With the journal, or a check's own output, if it failed.
     Pod(PodOutcome, Option<String>),
     /// The container runtime did not outlive a probe that failed.
     RuntimeDied(Error),
@@ -118,6 +124,7 @@ pub enum Key {
     Stage(String),
     /// By the version, whichever handler and pod.
     Probe(String),
+    Check(String),
     Fail(&'static str),
     Step(&'static str, String),
 }
@@ -134,6 +141,7 @@ impl Step {
             Self::ArmGuard => "ArmGuard",
             Self::ChangeOs => "ChangeOS",
             Self::EvictSandboxes(_) => "EvictSandboxes",
+            Self::EvictOutdated(_) => "EvictOutdated",
             Self::Cordon => "Cordon",
             Self::Drain(_) => "Drain",
             Self::Reboot => "Reboot",
@@ -145,17 +153,19 @@ impl Step {
             Self::RestoreConfig => "RestoreConfig",
             Self::StripConfig => "StripConfig",
             Self::RestartRuntime => "RestartRuntime",
+            Self::Switch => "Switch",
             Self::DisarmGuard => "DisarmGuard",
             Self::Tidy => "Tidy",
         }
     }
 
-    /// Nobody can see it, so it needs no announcement.
+    /// It disturbs nothing, so it needs no announcement.
     pub fn is_silent(&self) -> bool {
         match self {
             // A broken node is closed first.
             Self::Commit(Event::RepairBegan(_)) => false,
-            step => matches!(step, Self::Commit(_) | Self::Fail(..) | Self::CheckAdmission(_)),
+            Self::Commit(Event::Began { change, .. }) => !change.is_restore,
+            step => matches!(step, Self::Switch | Self::Commit(_) | Self::Fail(..) | Self::CheckAdmission(_)),
         }
     }
 }
@@ -172,6 +182,9 @@ impl Action {
     pub fn key(&self) -> Key {
         match &self.step {
             Step::Run(Job::Stage(payload)) => Key::Stage(payload.origin()),
+            Step::Run(Job::Probe(Probe { kind: ProbeKind::Check(_), .. })) => {
+                Key::Check(self.subject.version().to_owned())
+            }
             Step::Run(Job::Probe(_)) => Key::Probe(self.subject.version().to_owned()),
             Step::Fail(step, _) => Key::Fail(step),
             step => Key::Step(step.name(), self.subject.version().to_owned()),
@@ -193,6 +206,7 @@ impl fmt::Display for Key {
         match self {
             Self::Stage(origin) => write!(f, "Stage {origin}"),
             Self::Probe(version) => write!(f, "Probe {version}"),
+            Self::Check(version) => write!(f, "Check {version}"),
             Self::Fail(step) => write!(f, "Fail {step}"),
             Self::Step(step, version) => write!(f, "{step} {version}"),
         }
@@ -200,8 +214,14 @@ impl fmt::Display for Key {
 }
 
 impl Job {
+    /// Two that do cannot run at once.
+    pub fn competes_with(&self, other: &Self) -> bool {
+        let is_beside = |job: &Self| matches!(job, Self::Probe(Probe { kind: ProbeKind::AfterRestart, .. }));
+        self.dir() == other.dir() && is_beside(self) == is_beside(other)
+    }
+
     /// Of the payload that it works on.
-    pub fn dir(&self) -> Option<&PathBuf> {
+    fn dir(&self) -> Option<&PathBuf> {
         match self {
             Self::Stage(Payload { dir, .. }) | Self::Audit(dir) => Some(dir),
             Self::Probe(_) => None,

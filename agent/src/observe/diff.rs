@@ -10,7 +10,7 @@ use sandbar_runtime_config::Plan;
 use super::eligibility;
 use crate::host::Host;
 use crate::install::handlers::{self, NodeTraits};
-use crate::install::{self, link, modules, payload, tree};
+use crate::install::{self, launcher, modules, payload, tree};
 use crate::model::{Difference, Error, HostDiff, ObservedRuntime, Payload, Resolved, Result, State, resolve};
 
 /// What jobs are doing to payloads, and what they have found.
@@ -55,12 +55,19 @@ impl Comparison<'_> {
 
         let (plan, served) =
             (plan.unwrap_or_default(), self.runtime.cri.as_ref().ok().and_then(|it| it.handlers.as_ref()));
+        let is_last_good =
+            self.state.last_good.as_ref().is_some_and(|it| it.target.config_version == resolved.version());
+        let successor = self.state.change.as_ref().filter(|it| it.failure.is_none() && is_last_good);
+        let links = launcher::differences(host, &resolved, successor.map(|change| &*change.target.config_version));
+        let (inactive, link): (Vec<_>, Vec<_>) =
+            links.into_iter().partition(|it| matches!(it, Difference::Inactive(_)));
         let differences = (first.into_iter())
             .chain((!has_modules).then_some(Difference::Modules))
             .chain(files)
-            .chain(link::difference(host, &resolved))
+            .chain(link)
             .chain(plan.edits.into_iter().map(|edit| Difference::RuntimeConfig(edit.path)))
             .chain(served.into_iter().flat_map(|served| &resolved.handler_names() - served).map(Difference::NotServed))
+            .chain(inactive)
             .collect();
         let registered = BTreeSet::from_iter(plan.registered);
         HostDiff { resolved, differences, blocker: blocker.0, registered, config_files: plan.watch }

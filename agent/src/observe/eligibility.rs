@@ -7,7 +7,7 @@ use sandbar_api::{Needs, Reason, X86_VIRTUALIZATION};
 use sandbar_runtime_config::Runtime;
 
 use crate::host::{Host, QUERY_TIMEOUT};
-use crate::install::{link, method, modules};
+use crate::install::{launcher, method, modules};
 use crate::model::layout::STATE_DIR;
 use crate::model::{Error, Resolved, Result, State};
 
@@ -26,7 +26,7 @@ pub fn check(host: Host, state: &State, resolved: &Resolved, modules_loaded: boo
         let message = format!("{} is on a noexec mount; set agent.installDir to another place", dir.display());
         return Err(Error::new(Reason::InstallDirNotExecutable, message));
     }
-    let is_new = state.last_good.is_none() && state.change.is_none() && !link::is_ours(host);
+    let is_new = state.last_good.is_none() && state.change.is_none() && !launcher::is_installed(host);
     match (is_new && resolved.is_enabled() && dir != Path::new(STATE_DIR)).then(|| others_file(host)).flatten() {
         Some(path) => {
             let message =
@@ -40,11 +40,12 @@ pub fn check(host: Host, state: &State, resolved: &Resolved, modules_loaded: boo
 fn others_file(host: Host) -> Option<PathBuf> {
     let layout = host.layout;
     let entries = |dir: PathBuf| host.root.names(&dir).unwrap_or_default().into_iter().map(move |name| dir.join(name));
-    let expected = [layout.payloads(), layout.versions(), layout.guard_program(), layout.dir.join("lost+found")];
+    let expected =
+        [layout.payloads(), layout.versions(), layout.launch(), layout.guard_program(), layout.dir.join("lost+found")];
     let is_hidden = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     (entries(layout.dir.clone()).filter(|path| !expected.contains(path)))
         .chain(entries(layout.payloads()).filter(|path| layout.payload_entry(path).is_none()))
-        .chain(entries(layout.versions()).filter(|path| layout.version_at(path).is_none()))
+        .chain(entries(layout.versions()).filter(|path| layout.version_at(&path.with_extension("")).is_none()))
         .find(|path| !is_hidden(path))
 }
 

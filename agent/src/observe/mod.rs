@@ -3,6 +3,7 @@
 mod diff;
 mod eligibility;
 mod garbage;
+mod origins;
 mod runtime;
 mod watched;
 
@@ -15,7 +16,7 @@ use sandbar_api::{SandboxNodeSpec, Target};
 pub use watched::watched;
 
 use crate::host::{Host, Store};
-use crate::install::{guard, reboot_request};
+use crate::install::{guard, launcher, reboot_request};
 use crate::model::{Garbage, HostDiff, Observed, Settings};
 
 pub fn observe(
@@ -45,7 +46,10 @@ pub fn observe(
     } else {
         Ok(false)
     };
+    let sandboxes = runtime.cri.as_ref().map_or(&[][..], |cri| &cri.sandboxes);
     let mut observed = Observed {
+        origins: origins::find(host, state, &last_good, sandboxes),
+        orphan: (state.last_good.is_none() && state.change.is_none()).then(|| served_target(host, spec)).flatten(),
         facts: host.facts.clone(),
         install_dir: host.layout.dir.clone(),
         kvm: host.system.open_device(Path::new(eligibility::KVM)).is_ok(),
@@ -66,4 +70,13 @@ pub fn observe(
         observed.garbage = garbage::find(host, store, &observed, background);
     }
     observed
+}
+
+/// What new sandboxes get, by the host alone. An older agent left no record of it, but its spec may still name it.
+pub fn served_target(host: Host, spec: Option<&SandboxNodeSpec>) -> Option<Target> {
+    let version = launcher::active_version(host)?;
+    let desired = || Some(spec?.desired.as_ref()?.target());
+    launcher::target_of(host.root, &host.layout.version(&version))
+        .or_else(desired)
+        .filter(|it| it.config_version == version)
 }

@@ -17,11 +17,14 @@ pub fn watched(host: Host, observed: &Observed) -> BTreeSet<PathBuf> {
     paths.extend(observed.runtime.runtime.iter().flat_map(|runtime| [runtime.socket.clone(), runtime.config.clone()]));
     paths.extend(observed.diffs().flat_map(|diff| diff.config_files.clone()));
     if observed.last_good.is_enabled() {
-        paths.extend([host.layout.current(), MODULES_FILE.into()]);
+        paths.extend([host.layout.current(), host.layout.active(), MODULES_FILE.into()]);
         let payloads = observed.last_good.payloads().map(|payload| payload.dir.clone());
         add_trees(
             host,
-            [host.layout.version(observed.last_good.version())].into_iter().chain(payloads).collect(),
+            [host.layout.launch(), host.layout.version(observed.last_good.version())]
+                .into_iter()
+                .chain(payloads)
+                .collect(),
             &mut paths,
         );
     }

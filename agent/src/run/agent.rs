@@ -15,7 +15,9 @@ use crate::cluster::Cluster;
 use crate::decide::{self, Context, Memory, Moment, Plan, Requeue};
 use crate::host::{Host, Root, Store, System};
 use crate::model::layout::{STATE_DIR, STATE_FILE};
-use crate::model::{Action, Error, Job, Layout, Observed, Output, PodView, Result, Settings, View, later};
+use crate::model::{
+    Action, Error, Event, Job, Layout, Observed, Output, PodView, Result, Sandbox, Settings, View, later,
+};
 use crate::observe::{self, Background, RuntimeFinder};
 
 /// What waits only to be told would spin for as long as the API server is away.
@@ -31,6 +33,8 @@ pub struct Agent {
     memory: Memory,
     jobs: Jobs,
     watched: BTreeSet<PathBuf>,
+    /// The ids of the running sandboxes that the log has named.
+    logged: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +62,7 @@ impl Agent {
             memory: Memory::default(),
             jobs: Jobs::new(spawn),
             watched: BTreeSet::new(),
+            logged: BTreeSet::new(),
         }
     }
 
@@ -94,11 +99,13 @@ impl Agent {
         let view = cluster.as_ref().and_then(|cluster| cluster.view());
         let spec = view.as_ref().and_then(View::spec);
         self.root.make_private(Path::new(STATE_DIR));
-        if let Err(error) = self.store.refresh() {
-            self.watched = [STATE_FILE.into()].into();
-            let told = self.publisher.unreadable(&self.world, view.as_ref(), &error, &self.metrics);
-            return Pass::Requeue(Requeue::at(told.err().and_then(|it| it.retry_at)));
+        let (root, facts, unreadable) = (self.root.clone(), system.facts(), self.store.refresh().err());
+        let layout = Layout::of(self.store.state(), &settings);
+        let host = Host { root: &root, system: &*system, layout: &layout, facts: &facts };
+        if let Some(error) = unreadable {
+            return self.pass_without_state(host, view.as_ref(), &error);
         }
+        self.memory.started.get_or_insert(system.now());
         // What a rollback could not save is tried again. It goes on from memory either way.
         let _ = self.store.flush();
         spec.inspect(|spec| self.memory.follow(spec));
@@ -112,10 +119,9 @@ impl Agent {
         }
         self.memory.running = self.jobs.running();
 
-        let (root, facts) = (self.root.clone(), system.facts());
-        let layout = Layout::of(self.store.state(), &settings);
-        let host = Host { root: &root, system: &*system, layout: &layout, facts: &facts };
+        self.metrics.show_proof(self.store.state(), spec);
         let observed = self.observe(host, view.as_ref());
+        self.log_new_sandboxes(&observed);
         let plan = decide::decide(&self.context(&observed, view.as_ref()));
         self.jobs.cancel_all_but(&plan.jobs);
 
@@ -151,6 +157,25 @@ impl Agent {
         Pass::Requeue(Requeue { at: at.min(), ..plan.requeue })
     }
 
+    /// Changes nothing on the host, but leaves no broken node open.
+    fn pass_without_state(&mut self, host: Host, view: Option<&View>, error: &Error) -> Pass {
+        self.jobs.cancel_all_but(&[]);
+        self.watched = [STATE_FILE.into()].into();
+        let (spec, mut told) = (view.and_then(View::spec), Ok(()));
+        let adopted = observe::served_target(host, spec).map(|target| Event::Adopted(target, host.layout.dir.clone()));
+        if let Some(store) =
+            adopted.and_then(|event| Store::provisional(self.root.clone(), event)).filter(|_| spec.is_some())
+        {
+            let observed =
+                observe::observe(host, &self.world.settings, &mut self.finder, &store, spec, &<_>::default());
+            let edit = decide::node_without_state(&Context { state: store.state(), ..self.context(&observed, view) });
+            told = self.publisher.node(&self.world, view, &edit).map(drop);
+            self.watched = observe::watched(host, &observed);
+        }
+        let told = told.and_then(|()| self.publisher.unreadable(&self.world, view, error, &self.metrics));
+        Pass::Requeue(Requeue::at(told.err().and_then(|it| it.retry_at)))
+    }
+
     fn observe(&mut self, host: Host, view: Option<&View>) -> Observed {
         let staging = self
             .memory
@@ -172,6 +197,19 @@ impl Agent {
             observed.pods = self.world.cluster.as_ref().map(|cluster| self.pods(&**cluster, view));
         }
         observed
+    }
+
+    /// So that a log store can answer what ran where.
+    fn log_new_sandboxes(&mut self, observed: &Observed) {
+        for Sandbox { id, pod, uid, created, handler } in observed.sandboxes() {
+            let Some(origin) = observed.origins.get(id).filter(|_| !self.logged.contains(id)) else { continue };
+            let known = origin.resolved.as_ref().filter(|_| !origin.is_older);
+            let release = known.map_or_else(|| "unknown".to_owned(), |it| it.target.describe());
+            tracing::info!(%pod, uid, handler, release, started = %created, "sandbox found");
+        }
+        if observed.cri().is_some() {
+            self.logged = observed.origins.keys().cloned().collect();
+        }
     }
 
     fn pods(&self, cluster: &dyn Cluster, view: Option<&View>) -> Result<Vec<PodView>> {
@@ -219,16 +257,17 @@ impl Agent {
 
         let took = now.duration_since(began).unsigned_abs();
         self.metrics.count(action, &result, took);
+        let release = action.subject.target.release();
         let duration = format_args!("{took:.1?}");
         match &result {
             Ok(()) if is_old_news => tracing::debug!(step, version, cause = action.cause, duration, "step done"),
-            Ok(()) => tracing::info!(step, version, cause = action.cause, duration, "step done"),
+            Ok(()) => tracing::info!(step, version, release, cause = action.cause, duration, "step done"),
             Err(error @ Error { message: cause, log_tail: journal, .. }) => match error.reason.as_str() {
                 reason if is_old_news => tracing::debug!(step, version, reason, cause, duration, "step failed again"),
                 reason if error.is_transient() => {
                     tracing::info!(step, version, reason, cause, duration, "step must wait");
                 }
-                reason => tracing::warn!(step, version, reason, cause, duration, journal, "step failed"),
+                reason => tracing::warn!(step, version, release, reason, cause, duration, journal, "step failed"),
             },
         }
         if let Some(Err(error)) = event.map(|event| self.store.commit(event)) {

@@ -12,7 +12,7 @@ use sandbar_service::ServiceArgs;
 use tokio::runtime::Handle;
 
 use super::agent::Agent;
-use super::{daemon, guard, inspect};
+use super::{daemon, guard, inspect, launcher};
 use crate::act::spawn_thread;
 use crate::cluster::{ProbeSettings, probe_program};
 use crate::host::{self, Linux, Root};
@@ -41,6 +41,9 @@ struct Cli {
     /// How long a probe pod may take.
     #[arg(long, env = "SANDBAR_PROBE_TIMEOUT", default_value = "2m", value_parser = Settings::parse_duration)]
     probe_timeout: Duration,
+    /// The `resources` of probe and check pods, as JSON.
+    #[arg(long, env = "SANDBAR_PROBE_RESOURCES", value_parser = |json: &str| json.parse::<serde_json::Value>())]
+    probe_resources: Option<serde_json::Value>,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -70,6 +73,9 @@ enum Output {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(failed) = launcher::run() {
+        return failed;
+    }
     let cli = Cli::parse();
     let result = match &cli.command {
         Some(Command::Probe) => return probe_program::report_kernel(),
@@ -119,6 +125,7 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
                 image: cli.probe_image.context("set --probe-image to the agent's own image")?,
                 pull_secrets: cli.probe_pull_secrets.into_iter().filter(|name| !name.is_empty()).collect(),
                 timeout: cli.probe_timeout,
+                resources: cli.probe_resources.unwrap_or_default(),
             };
             daemon::run(&cli.service, (&node_name, &mount), cli.settings, probes).await
         }

@@ -7,9 +7,9 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
-use sandbar_api::{Phase, SandboxNodeStatus};
+use sandbar_api::{Phase, SandboxNodeSpec, SandboxNodeStatus, Verification};
 
-use crate::model::{Action, ChangeEvent, Error, Event, Result, Step};
+use crate::model::{Action, ChangeEvent, Error, Event, Result, State, Step};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -19,6 +19,8 @@ pub struct Metrics {
     durations: Family<Labels<1>, Histogram>,
     phase: Family<Labels<1>, Gauge>,
     handlers: Family<Labels<1>, Gauge>,
+    proven_at: Family<Labels<1>, Gauge>,
+    interval: Gauge,
     runtime_restarts: Counter,
     rollbacks: Counter,
     pub(super) repairs: Counter,
@@ -31,6 +33,8 @@ impl Default for Metrics {
             durations: Family::new_with_constructor(|| Histogram::new([0.1, 0.5, 2.0, 10.0, 60.0, 300.0])),
             phase: Family::default(),
             handlers: Family::default(),
+            proven_at: Family::default(),
+            interval: Gauge::default(),
             runtime_restarts: Counter::default(),
             rollbacks: Counter::default(),
             repairs: Counter::default(),
@@ -45,6 +49,12 @@ impl Metrics {
         registry.register("step_duration_seconds", "How long steps took", self.durations.clone());
         registry.register("phase", "1 for the node's phase", self.phase.clone());
         registry.register("handler_verified", "1 while the handler works", self.handlers.clone());
+        registry.register(
+            "probe_last_success_timestamp_seconds",
+            "When the handler was last proven",
+            self.proven_at.clone(),
+        );
+        registry.register("probe_interval_seconds", "How often it should be, or 0", self.interval.clone());
         registry.register("runtime_restarts", "Restarts of the container runtime", self.runtime_restarts.clone());
         registry.register("rollbacks", "Changes that failed and were undone", self.rollbacks.clone());
         registry.register("repairs", "Drift that was repaired", self.repairs.clone());
@@ -62,6 +72,18 @@ impl Metrics {
             (action.step.name(), if result.as_ref().err().is_none_or(Error::is_transient) { "ok" } else { "error" });
         self.steps.get_or_create(&[("step", step.to_owned()), ("result", result.to_owned())]).inc();
         self.durations.get_or_create(&[("step", step.to_owned())]).observe(took.as_secs_f64());
+    }
+
+    pub(super) fn show_proof(&self, state: &State, spec: Option<&SandboxNodeSpec>) {
+        let interval = spec.map(|spec| Duration::from(spec.verification.interval).as_secs());
+        self.interval.set(interval.and_then(|it| it.try_into().ok()).unwrap_or_default());
+        self.proven_at.clear();
+        let Some(installed) = &state.last_good else { return };
+        // Where no time is stored, the version's grant is the last that anything was known.
+        let at = installed.proof.at.or(state.accepted_grant().map(|grant| grant.at.0)).unwrap_or_default();
+        for handler in installed.target.handlers().filter(|handler| handler.verify == Verification::Sandbox) {
+            self.proven_at.get_or_create(&[("handler", handler.name.clone())]).set(at.as_second());
+        }
     }
 
     pub(super) fn show(&self, status: &SandboxNodeStatus) {

@@ -6,6 +6,7 @@ pub mod daemon;
 mod files;
 pub mod guard;
 mod inspect;
+mod launcher;
 mod metrics;
 mod publish;
 mod waker;

@@ -44,6 +44,13 @@ groups:
         annotations:
           summary: Sandboxes still run an older version than their nodes serve.
           description: Run `kubectl sandbar pods -A --outdated`, and read SandboxesCurrent on pool {{ $labels.pool }}.
+      - alert: SandbarProofOverdue
+        expr: time() - max by (node, handler) (sandbar_agent_probe_last_success_timestamp_seconds) > on (node) group_left 2 * max by (node) (sandbar_agent_probe_interval_seconds > 0)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No probe of a handler has passed for two intervals.
+          description: Nothing shows that {{ $labels.handler }} still works on {{ $labels.node }}. Run `kubectl sandbar why {{ $labels.node }}`.
       - alert: SandbarNodeRolledBack
         expr: sum by (node) (increase(sandbar_agent_rollbacks_total[30m])) > 0
         labels: {severity: info}

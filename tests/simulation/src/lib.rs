@@ -14,6 +14,7 @@ pub mod objects;
 mod os;
 mod probes;
 mod recorded;
+mod sandboxes;
 mod store;
 mod system;
 mod world;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -42,6 +42,13 @@ pub(crate) struct State {
     /// `None` while the container runtime is down.
     pub served: Option<BTreeSet<String>>,
     pub sandboxes: Vec<Sandbox>,
+    pub sandboxes_made: usize,
+    /// Of each sandbox's first container, by its id.
+    pub versions: BTreeMap<String, crate::sandboxes::Version>,
+    /// The handlers' directories that a probe has passed on.
+    pub proven: BTreeSet<PathBuf>,
+    pub may_serve_unproven: bool,
+    pub probes: usize,
     /// Bound to the node, with no sandbox yet.
     pub pending: Vec<PodView>,
     pub obstacle: Option<crate::Obstacle>,
@@ -120,7 +127,7 @@ impl Machine {
         self.root.write(Path::new(path), content.as_ref(), 0o755).expect("room for a file");
     }
 
-    fn read(&self, path: &Path) -> Option<String> {
+    pub(crate) fn read(&self, path: &Path) -> Option<String> {
         Some(String::from_utf8_lossy(&self.root.read(path).ok()??).into_owned())
     }
 
@@ -173,7 +180,9 @@ impl Machine {
 
     /// A boot that is not `clean` loses a staged deployment.
     pub(crate) fn boot(&self, clean: bool) {
-        self.root.remove(Path::new("/run/reboot-required")).expect("a writable /run");
+        for path in ["/run/reboot-required", "/run/sandbar"] {
+            self.root.remove(Path::new(path)).expect("a writable /run");
+        }
         let mut state = self.state();
         let clean = clean && !state.loses_deployments;
         state.os.boot(self, clean);
@@ -213,22 +222,6 @@ impl Machine {
     pub fn served(&self) -> Option<BTreeSet<String>> {
         let state = self.state();
         state.served.clone().filter(|_| state.answers_from <= self.clock.now())
-    }
-
-    /// Whether a sandbox would start. A shim or a config with the word `broken` in it does not work.
-    pub fn can_run(&self, handler: &str) -> bool {
-        let dir = Path::new("/var/lib/sandbar/current").join(handler);
-        let is_sound = |name: &str| self.read(&dir.join(name)).is_some_and(|content| !content.contains("broken"));
-        self.served().is_some_and(|served| served.contains(handler))
-            && is_sound("containerd-shim-runsc-v1")
-            && is_sound("config.toml")
-    }
-
-    pub fn set_sandboxes(&self, pods: &[&str]) {
-        self.state().sandboxes = pods
-            .iter()
-            .map(|&pod| Sandbox { pod: pod.into(), handler: "runsc".into(), ..Sandbox::default() })
-            .collect();
     }
 
     /// Pods of the RuntimeClass `runsc` that are bound to the node and have no sandbox.

@@ -120,6 +120,13 @@ impl SimulatedNode {
         }
     }
 
+    /// As a host does that writes this file anew at each boot.
+    pub fn boot_with(&mut self, path: &str, content: &[u8]) {
+        self.machine.write(path, content);
+        self.machine.boot(true);
+        (self.agent, self.last) = (None, Pass::Again);
+    }
+
     /// Until the container runtime is up, and for at least `turn`.
     pub fn run_guard(&mut self, turn: Duration) {
         assert!(self.machine.guard_is_armed(), "{} is lost: no runtime, no agent and no guard", self.cluster.name);
@@ -137,6 +144,7 @@ impl SimulatedNode {
         let (machine, name) = (&self.machine, &self.cluster.name);
         assert!(machine.guard_is_armed() || machine.load_config().is_some(), "{name} would not survive a restart");
         assert!(!self.is_open() || machine.served().is_none() || machine.can_run("runsc"), "{name} is open and broken");
+        machine.assert_pods_are_safe();
     }
 
     /// Whether the scheduler would send a sandboxed pod here.

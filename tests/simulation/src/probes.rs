@@ -1,20 +1,33 @@
 //! What becomes of a probe pod on a simulated node.
 
-use sandbar_agent::model::{ApiError, PodOutcome, Probe, ProbeKind};
+use sandbar_agent::model::{ApiError, PodOutcome, Probe, ProbeKind, Settings};
+use sandbar_api::PodName;
 
 use crate::Machine;
 
-/// What keeps probes from giving an answer.
+/// What keeps probes from passing, though the host's files are as they should be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     Quota,
     /// Every pod is silent until its deadline.
     SlowNetwork,
+    Full,
+    /// No sandbox starts, and ordinary pods do.
+    DeadSandboxes,
+    DeadOrdinaryPods,
+    FailingChecks,
 }
 
 impl Machine {
     pub fn set_obstacle(&self, obstacle: Option<Obstacle>) {
-        self.state().obstacle = obstacle;
+        let mut state = self.state();
+        state.obstacle = obstacle;
+        state.may_serve_unproven |= obstacle == Some(Obstacle::Full);
+    }
+
+    /// How many sandboxed probes have run.
+    pub fn probes(&self) -> usize {
+        self.state().probes
     }
 
     pub(crate) fn admit(&self) -> Result<(), ApiError> {
@@ -22,21 +35,40 @@ impl Machine {
         if is_refused { Err(ApiError::Refused("exceeded quota: full".into())) } else { Ok(()) }
     }
 
-    pub fn run_probe(&self, probe: &Probe) -> PodOutcome {
+    /// A check whose command is `false` fails.
+    pub fn run_probe(&self, probe: &Probe, name: &str) -> (PodOutcome, Option<String>) {
         self.before("a probe");
         if let Err(refusal) = self.admit() {
-            return PodOutcome::NoAnswer(refusal.to_string());
+            return (PodOutcome::NoAnswer(refusal.to_string()), None);
         }
         if self.state().dies_of_probes {
             self.state().served = None;
-            return PodOutcome::NoAnswer("the kubelet did not take it up".into());
+            return (PodOutcome::NoAnswer("the kubelet did not take it up".into()), None);
         }
         let obstacle = self.state().obstacle;
-        match (obstacle, probe.kind) {
-            (Some(_), _) => PodOutcome::TimedOut("it did not finish within 120s".into()),
-            (None, ProbeKind::Ordinary) => PodOutcome::OnNodeKernel,
-            (None, _) if self.can_run(&probe.handler) => PodOutcome::Sandboxed(Some("4.4.0".into())),
-            (None, _) => PodOutcome::Failed("the shim is broken".into()),
-        }
+        let outcome = match (obstacle, &probe.kind) {
+            (Some(Obstacle::SlowNetwork), _) => PodOutcome::TimedOut("it did not finish within 120s".into()),
+            (Some(Obstacle::Full), _) => PodOutcome::NoRoom("OutOfpods".into()),
+            (Some(Obstacle::DeadOrdinaryPods), ProbeKind::Ordinary | ProbeKind::AfterRestart) => {
+                PodOutcome::Failed("runc is gone".into())
+            }
+            (_, ProbeKind::Ordinary | ProbeKind::AfterRestart) => PodOutcome::OnNodeKernel,
+            (Some(Obstacle::DeadSandboxes), _) => PodOutcome::Failed("not a directory".into()),
+            (_, ProbeKind::Check(check)) if check.command == ["false"] || obstacle == Some(Obstacle::FailingChecks) => {
+                return (PodOutcome::Failed("it exited with code 1".into()), Some("no route to host".into()));
+            }
+            _ => self.run_sandbox(&probe.handler, name),
+        };
+        (outcome, None)
+    }
+
+    fn run_sandbox(&self, handler: &str, name: &str) -> PodOutcome {
+        self.state().probes += 1;
+        let dir = self.launch(handler, name, &PodName::new(&Settings::default().probe_namespace, name));
+        let Some(dir) = dir.filter(|dir| self.works(handler, dir)) else {
+            return PodOutcome::Failed("the shim is broken".into());
+        };
+        self.state().proven.insert(dir);
+        PodOutcome::Sandboxed(Some("4.4.0".into()))
     }
 }

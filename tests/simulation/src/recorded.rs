@@ -46,7 +46,12 @@ impl Machine {
         (state.guard_runs, state.rebooting) = (recorded.guard_runs, recorded.rebooting);
         (state.os.booted, state.os.staged, state.os.overlay) = (recorded.booted, recorded.staged, recorded.overlay);
         drop(state);
-        self.set_sandboxes(&recorded.sandboxes.iter().map(String::as_str).collect::<Vec<_>>());
+        self.list_sandboxes(&recorded.sandboxes.iter().map(String::as_str).collect::<Vec<_>>());
+        // That release gave a version to new sandboxes before it probed it.
+        let active = self.active("runsc");
+        let versions = self.root.names(Path::new("/var/lib/sandbar/versions")).unwrap_or_default();
+        let known = versions.iter().map(|version| Path::new("/var/lib/sandbar/versions").join(version).join("runsc"));
+        self.state().proven.extend(known.chain(active));
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! A [`Machine`] as the agent sees it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +13,11 @@ use sandbar_agent::model::{CriStatus, Facts};
 use sandbar_runtime_config::Process;
 
 use crate::faults::die;
+use crate::machine::State;
 use crate::{Fault, Machine};
+
+/// The agent's program.
+pub(crate) const AGENT: &str = "the agent";
 
 pub struct SimulatedSystem {
     machine: Arc<Machine>,
@@ -65,8 +69,14 @@ impl Hardware for SimulatedSystem {
 }
 
 impl Processes for SimulatedSystem {
-    fn own_program(&self) -> io::Result<Box<dyn Read>> {
-        Ok(Box::new(b"the agent".as_slice()))
+    fn own_program(&self) -> io::Result<(u64, Box<dyn Read>)> {
+        Ok((AGENT.len() as u64, Box::new(AGENT.as_bytes())))
+    }
+
+    fn shims(&self) -> BTreeMap<String, PathBuf> {
+        let State { versions, sandboxes, .. } = self.machine.state().clone();
+        let shim = |id: &String| self.machine.root.resolve(&versions.get(id)?.0.join("containerd-shim-runsc-v1")).ok();
+        sandboxes.into_iter().filter_map(|sandbox| shim(&sandbox.id).map(|shim| (sandbox.id, shim))).collect()
     }
 
     fn processes(&self) -> Vec<Process> {
@@ -82,7 +92,7 @@ impl Processes for SimulatedSystem {
     }
 
     fn running_programs(&self) -> BTreeSet<PathBuf> {
-        BTreeSet::new()
+        self.shims().into_values().collect()
     }
 }
 

@@ -13,6 +13,11 @@ tests:
       - {series: 'sandbar_pool_condition{pool="p", condition="ExtensionsReady"}', values: 0x5 1x55}
       - {series: 'sandbar_agent_rollbacks_total{node="n1"}', values: 2x20 0x40}
       - {series: 'sandbar_agent_repairs_total{node="n1"}', values: 0x20 1x40}
+      # One probe was missed on n1, and n2 is never probed again.
+      - {series: 'sandbar_agent_probe_interval_seconds{node="n1"}', values: 900x60}
+      - {series: 'sandbar_agent_probe_last_success_timestamp_seconds{node="n1", handler="runsc"}', values: 0x29 1800x30}
+      - {series: 'sandbar_agent_probe_interval_seconds{node="n2"}', values: 0x60}
+      - {series: 'sandbar_agent_probe_last_success_timestamp_seconds{node="n2", handler="runsc"}', values: 0x60}
       - {series: 'sandbar_controller_api_writes_total{kind="SandboxNode", result="conflict"}', values: 0+1x60}
       - {series: 'sandbar_controller_api_writes_total{kind="SandboxNode", result="error"}', values: 0x20 1x40}
     promql_expr_test:
@@ -31,6 +36,9 @@ tests:
       - {series: 'sandbar_pool_condition{pool="q", condition="ExtensionsReady"}', values: 0x30}
       - {series: 'sandbar_agent_rollbacks_total{node="n2"}', values: 0x10 1x20}
       - {series: 'sandbar_agent_repairs_total{node="n3"}', values: 0x10 1 2 3x18}
+      - {series: 'sandbar_agent_probe_interval_seconds{node="n2"}', values: 300x30}
+      - {series: 'sandbar_agent_probe_last_success_timestamp_seconds{node="n2", handler="kata"}', values: 0x30}
+      - {series: 'sandbar_agent_probe_last_success_timestamp_seconds{node="n2", handler="runsc"}', values: 0+60x30}
       - {series: 'sandbar_controller_api_writes_total{kind="SandboxNode", result="error"}', values: 0+1x30}
     promql_expr_test:
       - expr: sum without (alertstate, severity) (ALERTS{alertstate="firing"})
@@ -41,6 +49,7 @@ tests:
           - {labels: '{alertname="SandbarPoolDegraded", pool="p"}', value: 1}
           - {labels: '{alertname="SandbarRolloutStalled", pool="p"}', value: 1}
           - {labels: '{alertname="SandbarExtensionsNotReady", pool="q"}', value: 1}
+          - {labels: '{alertname="SandbarProofOverdue", node="n2", handler="kata"}', value: 1}
           - {labels: '{alertname="SandbarNodeRolledBack", node="n2"}', value: 1}
           - {labels: '{alertname="SandbarNodeDrifting", node="n3"}', value: 1}
           - {labels: '{alertname="SandbarControllerWritesFailing", kind="SandboxNode"}', value: 1}

@@ -7,6 +7,7 @@ mod main_job;
 mod migration;
 mod packaging;
 mod plugin;
+mod proof;
 mod reliability;
 mod rollout;
 mod status;

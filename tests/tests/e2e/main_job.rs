@@ -54,7 +54,7 @@ fn containerd_1_6_1_7_and_2_1_are_enabled_upgraded_and_given_back() {
         it["status"]["configVersion"] != first && it.is("Ready")
     });
     for node in &nodes {
-        assert_eq!(node.sh("cat $(dirname $(readlink -f /var/lib/sandbar/current/runsc/*shim*))/VERSION"), "2");
+        assert_eq!(node.sh("cat $(dirname $(readlink -f /var/lib/sandbar/active/runsc/*shim*))/VERSION"), "2");
     }
     assert_restarts(1);
     for_all(&sandboxes, |sandbox| sandbox.assert_undisturbed());

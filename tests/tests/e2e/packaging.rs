@@ -112,7 +112,7 @@ fn upgrade_rolls_no_node(cluster: &Cluster, values: &Value) {
 
     let hosts = || -> Vec<_> {
         let state = |node: &sandbar_tests::Node| {
-            let files = node.snapshot_of("/etc /var/lib/sandbar/current");
+            let files = node.snapshot_of("/etc /var/lib/sandbar/active");
             (files, node.containerd_starts(), node.sandbox_node()["spec"].take(), marks(&node.object()))
         };
         cluster.nodes().iter().map(state).collect()

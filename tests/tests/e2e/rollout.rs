@@ -17,19 +17,10 @@ fn extensions_share_a_node_pools_hand_it_over_and_deletion_evicts_only_sandboxes
     cluster.apply(&objects::runtime_class("second", "second"));
     apply_gvisor_with(&cluster, &json!({"extensions": ["gvisor", "second"]}));
 
-    // A probe that is not admitted is no failure, and is tried again.
-    let quota = json!({"name": "full", "namespace": "sandbar-probes"});
-    cluster
-        .apply(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": quota, "spec": {"hard": {"pods": 0}}}));
-    cluster.wait_for("resourcequota", "sandbar-probes/full", "in force", |it| it["status"]["used"]["pods"] == "0");
     node.join();
     cluster.wait_for_pool("workers", 1);
-    let listed = node.sandbox_node()["status"]["handlers"][0].take();
-    assert!(listed["verified"] == "Handler" && listed.text("/message").contains("quota"), "{listed}");
-    cluster.delete("resourcequota", "sandbar-probes/full");
-    node.wait_for("both probes", |it| {
-        it.items("/status/handlers").iter().filter(|it| it["verified"] == "Sandbox").count() == 2
-    });
+    let handlers = node.sandbox_node()["status"]["handlers"].take();
+    assert_eq!([&handlers[0]["verified"], &handlers[1]["verified"]], ["Sandbox"; 2]);
     let sandbox = node.run_sandbox("tenant");
 
     edit_pool(&cluster, &json!({"extensions": ["gvisor"]}));

@@ -52,6 +52,18 @@ fn released_hosts_are_taken_over_settled_and_in_mid_change() {
     });
     assert!(nodes.states("node3").iter().all(is_open), "the settled node was closed");
 
+    // Their sandboxes began with no launcher, and stay on their version all the same.
+    let third = cluster.publish_gvisor_with("third", "echo 3 >VERSION");
+    for_all(&hosts, |(starts, node, version, _, sandbox)| {
+        let Some(sandbox) = sandbox else { return };
+        let sources = json!({"spec": {"install": {"archive": {"sources": [third.source()]}}}});
+        cluster.patch("sandboxextension", node.name(), &sources);
+        node.wait_for("an upgrade", |it| current_version(it) != *version && it.is("Updated"));
+        sandbox.restart_container();
+        assert_eq!(sandbox.versions(), ["1"], "{}", node.name());
+        assert_eq!(node.containerd_starts(), *starts);
+    });
+
     for_all(&hosts, |(_, node, _, untouched, _)| {
         cluster.delete("pod", node.name());
         cluster.delete("sandboxpool", node.name());

@@ -31,7 +31,7 @@ pub(crate) fn expand(files: &Draft, pattern: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn matches(pattern: &str, name: &str) -> bool {
+pub fn matches(pattern: &str, name: &str) -> bool {
     let (pattern, name): (Vec<char>, Vec<char>) = (pattern.chars().collect(), name.chars().collect());
     let (mut pattern, mut name) = (&pattern[..], &name[..]);
     let mut last_star = None;

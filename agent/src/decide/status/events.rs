@@ -1,7 +1,7 @@
 //! Events, from the difference between two statuses. A state that lasts gives none.
 
 use sandbar_api::Reason;
-use sandbar_api::conditions::{self, DEGRADED, PROGRESSING, UPDATE_PREPARED};
+use sandbar_api::conditions::{self, DEGRADED, PROGRESSING, UPDATE_PREPARED, UPDATED};
 use sandbar_api::{NextState, SandboxNodeStatus};
 
 use crate::model::KubeEvent;
@@ -16,13 +16,12 @@ pub fn events(old: &SandboxNodeStatus, new: &SandboxNodeStatus) -> Vec<KubeEvent
         let next = status.next.as_ref().filter(|next| next.state == NextState::Ineligible);
         next.map(|next| (next.reason.to_string(), next.message.clone()))
     };
-    let finished = new.finished.as_ref().filter(|_| new.finished != old.finished).map(|finished| {
-        let version = new.config_version.as_ref().and_then(|it| it.current.as_deref()).unwrap_or_default();
-        ("UpdateFinished".to_owned(), format!("at version {version} under grant {}", finished.grant))
-    });
+    let started = begun(UPDATE_PREPARED)
+        .or_else(|| holding(new, UPDATE_PREPARED).filter(|_| new.accepted_grant != old.accepted_grant));
+    let finished = holding(new, UPDATED).filter(|_| new.finished != old.finished);
     let normal = [
-        begun(UPDATE_PREPARED).map(|(_, message)| ("UpdateStarted".to_owned(), message)),
-        finished,
+        started.map(|(_, message)| ("UpdateStarted".to_owned(), message)),
+        finished.map(|(_, message)| ("UpdateFinished".to_owned(), message)),
         begun(PROGRESSING).filter(|(why, _)| *why == Reason::Drift),
     ];
     let warnings = [begun(DEGRADED), ineligible(new).filter(|now| Some(now) != ineligible(old).as_ref())];

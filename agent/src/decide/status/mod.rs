@@ -7,13 +7,14 @@ pub use events::events;
 use jiff::Timestamp;
 use sandbar_api::conditions::{self, AVAILABLE, DEGRADED, Finding, METADATA_APPLIED, PROGRESSING};
 use sandbar_api::{
-    BLOCKED_BY_LIMIT, ConfigVersions, Finished, NextState, Phase, Reason, SandboxNodeStatus, keys, text,
+    BLOCKED_BY_LIMIT, ConfigVersions, Finished, NextState, NextStatus, Phase, Reason, SandboxNodeStatus, keys, text,
 };
 
 use super::context::Context;
 use super::decision::{Decision, Stage};
 use super::node::{NodeEdit, Scheduling};
-use crate::model::{Error, SandboxNodeView};
+use super::outdated;
+use crate::model::{Error, Installed, SandboxNodeView};
 
 struct Report<'a> {
     context: &'a Context<'a>,
@@ -43,10 +44,25 @@ pub(super) fn of(
     let findings = findings.into_iter().chain(steps::findings(context, decision));
 
     let finished = context.grant().filter(|_| context.is_finishing() && !report.is_completing());
+    // A SandboxNode that was made anew learns from the host how its last grant ended.
+    let ended_well = state.outcome.as_ref().filter(|it| it.failure.is_none() && state.change.is_none());
+    let finished = finished
+        .or(ended_well.map(|it| &it.grant).filter(|_| context.grant().is_none() && reported.finished.is_none()));
     let handlers = state.last_good.iter().flat_map(|installed| &installed.handlers);
-    let released = state.change.as_ref().filter(|change| change.progress.release.is_some());
+    let released = state.granted_change().filter(|change| change.progress.release.is_some());
     // Or a grant that has waited days for its reboot would be overdue until `finished` says otherwise.
     let still_released = reported.released_grant.filter(|_| report.is_completing());
+    // A grant that cannot be used now is given back, and its window may be over by the time that it could.
+    let is_held_up = |it: &&NextStatus| matches!(it.reason, Reason::SandboxesRunning | Reason::ProbePending);
+    let held_up =
+        decision.request.as_ref().filter(is_held_up).filter(|_| observed.next.is_none() && state.change.is_none());
+    let unused = context
+        .fresh_grant()
+        .map(|grant| grant.id)
+        .filter(|id| held_up.is_some() || reported.released_grant == Some(*id));
+    let is_answered =
+        !decision.is_proving && decision.stage().is_none_or(|stage| stage == Stage::Waiting || !decision.is_busy());
+    let request = context.spec().and_then(|spec| spec.verify.clone()).filter(|_| is_answered);
     let installed =
         observed.change.iter().fold(observed.last_good.handler_names(), |all, it| &all | &it.handler_names());
     SandboxNodeStatus {
@@ -58,12 +74,15 @@ pub(super) fn of(
         finished: finished
             .map(|it| Finished { grant: it.id, at: conditions::time(*now) })
             .or(reported.finished.clone()),
-        released_grant: released.map(|change| change.grant.id).or(still_released),
+        released_grant: released.map(|change| change.grant.id).or(still_released).or(unused),
+        unproven: state.last_good.as_ref().is_some_and(Installed::is_unproven),
+        verified_request: request.or(reported.verified_request.clone()),
         last_failure: state.last_failure().or(reported.last_failure.as_ref()).cloned(),
         host: Some(observed.host_facts(reported.host.as_ref())),
         handlers: handlers.filter(|handler| scheduling.proven.contains(&handler.name)).cloned().collect(),
         installed_handlers: (&installed | &observed.last_good.registered).into_iter().collect(),
         serving: scheduling.is_open() && !report.lacks_a_label(),
+        outdated_sandboxes: outdated::status(context, decision),
         blocking_budgets: decision.budgets.iter().take(BLOCKED_BY_LIMIT).cloned().collect(),
         conditions: findings
             .map(|(type_, it)| it.into_condition(type_, &reported.conditions, generation, *now))
@@ -82,6 +101,7 @@ pub fn unreadable_status(object: &SandboxNodeView, error: &Error, now: Timestamp
         next: None,
         repair: None,
         handlers: Vec::new(),
+        serving: false,
         conditions: [(AVAILABLE, None), (PROGRESSING, Some(false)), (DEGRADED, Some(true))].map(condition).into(),
         ..status.clone()
     }

@@ -24,19 +24,20 @@ fn running(activity: &Activity) -> &'static [&'static str] {
 }
 
 pub(super) fn findings(context: &Context, decision: &Decision) -> Vec<(&'static str, Finding)> {
-    let (reported, good) = (context.reported(), context.observed.last_good.version());
+    let (reported, good) = (context.reported(), &context.observed.last_good.target);
+    let desired = context.observed.desired.as_ref().map(|desired| &desired.target);
     let (stage, not_yet) = (decision.stage(), Finding::new(false, Reason::NotYetOccurred, ""));
     let completing = stage == Some(Stage::Completing);
-    let failure = context.state.change.as_ref().map_or(context.failure(), |change| change.failure.as_ref());
-    let attempt = match (&context.state.change, failure) {
-        (Some(change), _) => Some((change.target.config_version.as_str(), &change.grant)),
-        (None, Some(failure)) => context.grant().map(|grant| (failure.config_version.as_str(), grant)),
+    let failure = context.state.granted_change().map_or(context.failure(), |change| change.failure.as_ref());
+    let attempt = match (context.state.granted_change(), failure) {
+        (Some(change), _) => Some((&change.target, &change.grant)),
+        (None, Some(_)) => desired.zip(context.grant()),
         (None, None) => context.grant().filter(|_| completing).map(|grant| (good, grant)),
     };
-    let Some((version, grant)) = attempt else {
-        let updated = match context.observed.desired.as_ref().filter(|desired| desired.version() != good) {
-            Some(desired) => Finding::new(false, Reason::Preparing, format!("not at version {}", desired.version())),
-            None => Finding::new(true, Reason::Done, format!("at version {good}")),
+    let Some((version, grant)) = attempt.map(|(target, grant)| (target.describe(), grant)) else {
+        let updated = match desired.filter(|desired| desired.config_version != good.config_version) {
+            Some(desired) => Finding::new(false, Reason::Preparing, format!("not yet at {}", desired.describe())),
+            None => Finding::new(true, Reason::Done, format!("at {}", good.describe())),
         };
         return [(UPDATED, updated)].into_iter().chain(STEPS.map(|step| (step, not_yet.clone()))).collect();
     };
@@ -48,9 +49,7 @@ pub(super) fn findings(context: &Context, decision: &Decision) -> Vec<(&'static 
     let cordoned = context.state.change.as_ref().is_some_and(|change| change.progress.drain.is_cordoned());
     let done = Finding::new(true, Reason::Done, "");
     let finding = |step: &'static str| match (&decision.activity, failure, before(step)) {
-        _ if step == UPDATE_PREPARED => {
-            Finding::new(true, Reason::Done, format!("accepted version {version} under grant {}", grant.id))
-        }
+        _ if step == UPDATE_PREPARED => Finding::new(true, Reason::Done, format!("began the change to {version}")),
         _ if step == CORDONED && cordoned => done.clone(),
         _ if step == UNCORDONED && !cordoned && was(CORDONED, "True") => done.clone(),
         _ if step == UPDATE_COMPLETE && completing => done.clone(),
@@ -66,8 +65,8 @@ pub(super) fn findings(context: &Context, decision: &Decision) -> Vec<(&'static 
         _ => not_yet.clone(),
     };
     let updated = match failure {
-        Some(failure) => Finding::new(false, &failure.reason, format!("version {version} failed")),
-        None => Finding::new(false, Reason::Applying, format!("moving to version {version}")),
+        Some(failure) => Finding::new(false, &failure.reason, format!("the change to {version} failed")),
+        None => Finding::new(false, Reason::Applying, format!("moving to {version}")),
     };
     [(UPDATED, updated)].into_iter().chain(STEPS.map(|it| (it, finding(it)))).collect()
 }

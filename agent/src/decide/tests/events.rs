@@ -3,7 +3,7 @@
 use sandbar_api::Reason;
 use serde_json::{Value, json};
 
-use super::{Case, NOW, began, grant, target};
+use super::{Case, NOW, began, grant, proven, target};
 use crate::model::{Backup, ChangeEvent, Drain, Error, Event, Release, State};
 
 fn failed() -> ChangeEvent {
@@ -34,7 +34,7 @@ fn a_change_moves_forward_until_it_fails_and_then_only_backwards() {
         (ChangeEvent::Drain(Drain::Skipped(None)), "/change/progress/cordoned", json!([false, stale])),
         (ChangeEvent::Released(Release { boot_id: None }), "/change/progress/released", json!([true, stale])),
         (ChangeEvent::ConfigEdited(backups, Some("7".into())), "/change/progress/staleRuntime", json!(["7", stale])),
-        (ChangeEvent::Verified(Vec::new(), None), "/previous", json!([target("runsc", "aa"), stale])),
+        (ChangeEvent::Verified(proven()), "/previous", json!([target("runsc", "aa"), stale])),
         (failed(), "/change/failure/step", json!(["Link", stale])),
         (reboot, "/change/progress/reboot/forRollback", json!([false, true])),
         (ChangeEvent::Restarting, "/change/progress/disturbed", json!([true, true])),
@@ -62,7 +62,10 @@ fn the_other_events_each_edit_their_part() {
         (Event::Repaired { step: "Link a".into(), needs_proof: true }, host, Value::Null),
         (Event::RepairEnded, "/current/mended", Value::Null),
         (Event::Halted(Error::fight("")), "/current/halted/reason", json!("DriftFight")),
-        (Event::Proven(Vec::new(), "here".into()), host, json!("here")),
+        (Event::Proven(proven()), host, json!("here")),
+        (Event::Checked(Some("hash".into())), "/current/proof/checks", json!("hash")),
+        (Event::Booted("second".into()), "/current/bootId", json!("second")),
+        (Event::Adopted(target("runsc", "bb"), "/sandbar".into()), "", json!("stale")),
         (Event::Disproven, host, Value::Null),
         (Event::Created(vec!["/new".into()]), "/created", json!(["/new", "/old"])),
         (Event::PackagesRequested(vec!["kata".into()]), "/packages", json!(["kata"])),

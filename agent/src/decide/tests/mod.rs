@@ -14,7 +14,7 @@ use serde_json::{Value, from_value, json};
 use super::{Context, Memory, Moment, Plan, conclude, decide};
 use crate::model::{
     Action, Change, ChangeEvent, CriStatus, Difference, Event, Facts, Garbage, HostDiff, Layout, NodeView, Observed,
-    ObservedRuntime, Output, Progress, Result, SandboxNodeView, State, View, resolve,
+    ObservedRuntime, Output, Progress, Proven, Result, SandboxNodeView, State, View, resolve,
 };
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -38,6 +38,17 @@ fn grant(id: i64) -> Grant {
     from_value(json!({"id": id, "at": NOW, "allows": "Reboot"})).unwrap()
 }
 
+fn proven() -> Proven {
+    Proven {
+        handlers: Vec::new(),
+        host: Some("here".into()),
+        boot_id: "first".into(),
+        at: NOW,
+        request: None,
+        checks: None,
+    }
+}
+
 fn diff(target: &Target, differences: &[Difference]) -> Arc<HostDiff> {
     let resolved = resolve(target, &Facts::default(), &Layout { dir: "/sandbar".into() });
     let differences = differences.to_vec();
@@ -47,7 +58,8 @@ fn diff(target: &Target, differences: &[Difference]) -> Arc<HostDiff> {
 fn began(target: &Target, grant: Grant) -> Event {
     let runtime = json!({"flavor": "Containerd", "unit": "containerd.service", "socket": "/sock", "config": "/config"});
     let (target, runtime, progress) = (target.clone(), from_value(runtime).unwrap(), Progress::default());
-    let change = Change { target, grant, runtime, runtime_version: "2.1".into(), progress, failure: None };
+    let change =
+        Change { target, grant, runtime, runtime_version: "2.1".into(), progress, failure: None, is_restore: false };
     Event::Began { change: Box::new(change), install_dir: "/sandbar".into(), at: NOW, is_repair: false }
 }
 
@@ -67,6 +79,8 @@ impl Case {
             change: None,
             desired: Some(diff(&good, &[])),
             next: None,
+            orphan: None,
+            origins: [].into(),
             unaudited: Vec::new(),
             pods: None,
             guard_present: false,
@@ -74,7 +88,10 @@ impl Case {
             garbage: Garbage::default(),
         };
         let handlers = from_value(json!([{"name": "runsc", "verified": "Sandbox"}])).unwrap();
-        assert!(state.apply(Event::Change(grant(1), ChangeEvent::Verified(handlers, observed.fingerprint()))));
+        assert!(state.apply(Event::Change(
+            grant(1),
+            ChangeEvent::Verified(Proven { handlers, host: observed.fingerprint(), ..proven() })
+        )));
         let spec =
             json!({"desired": Desired::new(good, grant(1)), "nodeUID": "", "runtimeClasses": {"runsc": "gvisor"}});
         let object: Value = json!({"spec": spec, "status": {"finished": {"grant": 1, "at": NOW}}});

@@ -4,7 +4,7 @@ use sandbar_api::{Disruption, Reason, RebootPolicy, RunningSandboxes, Target};
 
 use super::{Case, NOW, diff, target};
 use crate::model::{
-    Backup, ChangeEvent, Difference, Drain, Error, Event, OsState, Output, PodView, Release, Sandbox, Step,
+    Backup, ChangeEvent, Difference, Drain, Error, Event, OsState, Output, PodOutcome, PodView, Release, Sandbox, Step,
 };
 
 const STAGED: OsState = OsState { usable: false, live: false, arranged: true, cost: Disruption::Reboot, busy: None };
@@ -63,6 +63,7 @@ fn assert_steps(rows: Vec<(Case, &str)>) {
 #[test]
 fn a_change_takes_the_first_step_that_the_host_needs() {
     let (new, link) = (target("runsc", "bb"), Difference::Link("/current".into()));
+    let inactive = || Case::upgrading(&[Difference::Inactive("/active".into())]);
     let released = ChangeEvent::Released(Release { boot_id: Some("first".into()) });
     assert_steps(vec![
         (Case::granted(&new, &[unstaged()]), "Stage"),
@@ -85,7 +86,8 @@ fn a_change_takes_the_first_step_that_the_host_needs() {
         (Case::upgrading(&[link.clone(), config()]).guarded(), "Link"),
         (Case::changing_to(&Target::disabled(), &[link, config()]).guarded(), "EditConfig"),
         (Case::upgrading(&[]).guarded().advanced(edited()), "RestartRuntime"),
-        (Case::upgrading(&[]), "Verify"),
+        (inactive(), "Verify"),
+        (inactive().ended(Ok(Output::Pod(PodOutcome::Sandboxed(None), None))), "Switch"),
     ]);
 }
 
@@ -110,6 +112,13 @@ fn an_idle_node_repairs_and_tidies() {
         (Case::settled().with(|it| it.spec().retry = Some("1".into())), "Retry"),
         (Case::settled().with(|it| it.observed.facts.kernel = "newer".into()), "Verify"),
         (Case::settled().after(Event::RepairBegan(NOW)), "EndRepair"),
+        (Case::settled().with(|it| it.observed.facts.boot_id = "second".into()), "Save"),
+        (
+            Case::settled().after(Event::FileRemoved).with(|it| it.observed.orphan = Some(target("runsc", "aa"))),
+            "Adopt",
+        ),
+        (Case::drifted(&[Difference::OutdatedLauncher]), "Link"),
+        (Case::drifted(&[config()]).with(|it| it.observed.facts.boot_id = "second".into()), "Begin"),
         (Case::drifted(&[config()]), "BeginRepair"),
         (Case::drifted(&[config()]).after(Event::RepairBegan(NOW)), "EditConfig"),
         (Case::drifted(&[config()]).with(|it| it.spec().desired = None), ""),

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use sandbar_api::{ENABLED_IN_CONFIG, Handler};
+use sandbar_runtime_config::glob_matches;
 use toml_edit::DocumentMut;
 
 const OF_HYPERVISOR: &str = "io.katacontainers.config.hypervisor.";
@@ -16,6 +17,10 @@ pub fn allowed(handler: &Handler, base: impl Fn() -> Option<String>) -> Vec<Stri
         if pattern == ENABLED_IN_CONFIG { enabled(&[base(), handler.config.clone()]) } else { vec![pattern.clone()] }
     };
     handler.pod_annotations.iter().flatten().flat_map(expand).collect()
+}
+
+pub fn may_reach_kata(key: &str, allowed: &[String]) -> bool {
+    !key.starts_with("io.katacontainers.") || allowed.iter().any(|pattern| glob_matches(pattern, key))
 }
 
 /// As in Kata, a later file's list replaces an earlier one's.

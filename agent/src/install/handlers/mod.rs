@@ -1,8 +1,8 @@
 //! A version's directory: for each handler, a link to its shim and its config.
 //!
-//! The container runtime knows these only through the `current` link, so a new version needs no restart.
+//! The container runtime knows these only through the launcher, so a new version needs no restart.
 
-mod annotations;
+pub(super) mod annotations;
 mod find;
 mod kata;
 

@@ -151,7 +151,7 @@ impl Cluster for Host {
         Ok(())
     }
 
-    fn probe(&self, probe: &Probe, _: &dyn Fn() -> bool) -> PodOutcome {
-        self.machine.run_probe(probe)
+    fn probe(&self, probe: &Probe, name: &str, _: &dyn Fn() -> bool) -> (PodOutcome, Option<String>) {
+        self.machine.run_probe(probe, name)
     }
 }

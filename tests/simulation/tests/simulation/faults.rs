@@ -177,6 +177,8 @@ impl End {
         let mut files = node.machine.snapshot();
         // It holds times and grants.
         files.entry("/var/lib/sandbar/state.json".into()).and_modify(String::clear);
+        // How many probes have run, and whether any has since the last boot, is no matter.
+        files.retain(|path, _| !node.machine.can_run("runsc") || !path.starts_with("/run/sandbar"));
         let taints = object["spec"]["taints"].as_array().map_or(0, Vec::len);
         Self {
             phase: report["status"]["phase"].as_str().unwrap().to_owned(),

@@ -1,11 +1,12 @@
 //! The real controller and real agents, through random label flips, edits, deletions, failures, lag and restarts.
 
+use std::path::Path;
 use std::time::Duration;
 
 use fastrand::Rng;
 use sandbar_controller::engine::{Action, Write};
 use sandbar_simulation::objects::{self, NAME, extension};
-use sandbar_simulation::{Fault, Kind, World};
+use sandbar_simulation::{Effect, Fault, Kind, Obstacle, World};
 use serde_json::{Value, json};
 
 use crate::is;
@@ -86,7 +87,7 @@ impl Run {
 
     fn disturb(&mut self, name: &str) {
         let Self { world, random, .. } = self;
-        match (random.u8(0..20), world.nodes.get_mut(name)) {
+        match (random.u8(0..24), world.nodes.get_mut(name)) {
             (_, None) => world.add_node(name, "2.1.4"),
             (0..7, _) => world.select(name, random.u8(0..3) > 0),
             (7..9, _) => {
@@ -104,6 +105,14 @@ impl Run {
             (17, Some(node)) if !node.machine.snapshot().contains_key("/var/lib/sandbar") => {
                 node.machine.become_allergic();
             }
+            (18 | 19, Some(node)) => {
+                let obstacles = [None, None, Some(Obstacle::Quota), Some(Obstacle::SlowNetwork)];
+                node.machine.set_obstacle(random.choice(obstacles).unwrap());
+            }
+            // In mid-change it holds the backups, and no rollback could do without.
+            (20, Some(node)) if node.is_open() && !node.machine.guard_is_armed() && self.method != "rpmOstree" => {
+                node.machine.root.remove(Path::new("/var/lib/sandbar/state.json")).unwrap();
+            }
             (_, Some(node)) => {
                 node.machine.set_sandboxes(if node.is_open() && random.bool() { &["default/tenant"] } else { &[] });
             }
@@ -114,6 +123,7 @@ impl Run {
         let (world, budget) = (&mut self.world, self.budget);
         for node in world.nodes.values_mut() {
             node.machine.heal();
+            node.machine.set_obstacle(None);
             node.machine.set_sandboxes(&[]);
             node.wake();
         }
@@ -137,7 +147,12 @@ impl Run {
         restarted.clock.pass(Duration::from_hours(24));
         restarted.settle(Duration::from_hours(24), |_| ());
         assert_eq!(restarted.store().writes(), world.store().writes(), "a settled fleet wrote to the API server");
-        assert!(restarted.nodes.values().all(|node| node.machine.effects().is_empty()), "a settled host was changed");
+        let is_routine = |effect: &Effect| match effect {
+            Effect::HostWrite(path) => path.ends_with("state.json"),
+            effect => [Effect::Rename, Effect::Other("a probe")].contains(effect),
+        };
+        let mut effects = restarted.nodes.values().flat_map(|node| node.machine.effects());
+        assert_eq!(effects.find(|effect| !is_routine(effect)), None, "a settled host was changed");
     }
 }
 

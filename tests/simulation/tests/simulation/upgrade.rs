@@ -105,6 +105,9 @@ fn take_over(method: &str, containerd: &'static str) {
         let untouched = untouched.get_or_insert_with(|| machine.snapshot());
 
         let (end, orders) = (moment.end, world.get(Kind::SandboxNode, NODE));
+        if moment.settled {
+            machine.start_containers();
+        }
         world.settle(HORIZON, |world| {
             assert!(!moment.settled || world.nodes[NODE].is_open() == end.open, "a settled node was closed or opened");
         });

@@ -85,7 +85,7 @@ fn files_labels_and_state_are_mended(cluster: &Cluster, node: &Node) {
         });
     };
     mended_after("rm /var/lib/sandbar/payloads/*/files/containerd-shim-runsc-v1");
-    mended_after("echo broken >>/var/lib/sandbar/current/runsc/config.toml");
+    mended_after("echo broken >>/var/lib/sandbar/active/runsc/config.toml");
 
     node.label(READY_LABEL, None);
     cluster.wait_for("node", node.name(), "the ready label", is_open);

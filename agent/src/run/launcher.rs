@@ -1,0 +1,20 @@
+//! The launcher: a copy of the agent that the container runtime runs in place of a shim, and that becomes the shim.
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use crate::host::Root;
+use crate::install::launch::Launch;
+
+/// `None` unless this program was called by a registered shim's path. Otherwise it returns only if it fails.
+pub(super) fn run() -> Option<ExitCode> {
+    let mut arguments = std::env::args_os();
+    let launch = Launch::of(Path::new(&arguments.next()?))?;
+    let arguments = arguments.collect::<Vec<_>>();
+    let id = arguments.iter().skip_while(|it| *it != "-id").nth(1).and_then(|id| id.to_str());
+    let shim = std::env::current_dir().and_then(|bundle| launch.prepare(&Root::new("/"), &bundle, id));
+    let error = shim.map_or_else(|error| error, |shim| Command::new(shim).args(&arguments).exec());
+    eprintln!("sandbar cannot start the shim: {error}");
+    Some(ExitCode::FAILURE)
+}
