@@ -95,6 +95,7 @@ lint: ## Run rustfmt, shellcheck, actionlint, helm lint and Clippy
 	shellcheck --external-sources $(SCRIPTS)
 	$(if $(wildcard .github/workflows/*),$(LAB) tool actionlint)
 	$(LAB) tool helm lint --quiet --strict manifests/chart
+	.ci/check-plugin
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 
 setup: ## Fetch and build what the lab and the lints need

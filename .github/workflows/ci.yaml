@@ -29,3 +29,21 @@ jobs:
       - name: Lint and test
         # The lab makes namespaces and mounts, so it needs root.
         run: sudo --preserve-env=HOME,RUSTUP_TOOLCHAIN env "PATH=$PATH" .ci/run
+
+  plugin:
+    strategy:
+      matrix:
+        runner: [macos-15, windows-2025]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Install Rust
+        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - name: Build and run the plugin
+        run: cargo run --locked --package kubectl-sandbar -- --help

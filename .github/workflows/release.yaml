@@ -1,4 +1,5 @@
-# A tag such as v1.2.3 publishes the image for amd64 and arm64, the chart, install.yaml and the kubectl plugin.
+# A tag such as v1.2.3 publishes the image for amd64 and arm64, the chart, install.yaml, and the kubectl plugin
+# with its krew manifest.
 name: Release
 
 on:
@@ -41,20 +42,55 @@ jobs:
           [[ $GITHUB_REF_NAME == "v$version" ]] || { echo "::error::Cargo.toml says $version"; exit 1; }
       - name: Build the image
         run: make image "ARCHIVE=dist/image-$ARCH.tar"
-      - name: Build the plugin
-        run: |
-          cargo build --locked --release --bin kubectl-sandbar
-          built=target/$(rustc --print host-tuple)/release
-          "$built/kubectl-sandbar" --help
-          tar -czf "dist/kubectl-sandbar-linux-$ARCH.tar.gz" LICENSE -C "$built" kubectl-sandbar
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.arch }}
           path: dist
           if-no-files-found: error
 
+  plugin:
+    strategy:
+      matrix:
+        include:
+          # With musl, since a static glibc crashes on another distribution's name service modules.
+          - {platform: linux-amd64, runner: ubuntu-24.04, target: x86_64-unknown-linux-musl}
+          - {platform: linux-arm64, runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl}
+          - {platform: darwin-amd64, runner: macos-15, target: x86_64-apple-darwin}
+          - {platform: darwin-arm64, runner: macos-15, target: aarch64-apple-darwin}
+          - {platform: windows-amd64, runner: windows-2025, target: x86_64-pc-windows-msvc, suffix: .exe}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    env:
+      PLATFORM: ${{ matrix.platform }}
+      TARGET: ${{ matrix.target }}
+      PROGRAM: kubectl-sandbar${{ matrix.suffix }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Install Rust
+        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+      - name: Install musl
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes musl-tools
+          echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
+      - name: Build the plugin
+        run: |
+          cargo build --locked --release --package kubectl-sandbar --target "$TARGET"
+          built=target/$TARGET/release
+          [[ $PLATFORM == darwin-amd64 ]] || "$built/$PROGRAM" --help
+          mkdir dist
+          tar -czf "dist/kubectl-sandbar-$PLATFORM.tar.gz" LICENSE -C "$built" "$PROGRAM"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.platform }}
+          path: dist
+          if-no-files-found: error
+
   publish:
-    needs: [test, build]
+    needs: [test, build, plugin]
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions:
@@ -93,6 +129,7 @@ jobs:
           helm push "dist/sandbar-$VERSION.tgz" "oci://$REGISTRY/charts"
       - name: Create the release
         run: |
+          .ci/krew-manifest "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$GITHUB_REF_NAME" dist >dist/sandbar.yaml
           cd dist
           sha256sum -- * >../SHA256SUMS
           flags=(--verify-tag --generate-notes)

@@ -110,6 +110,11 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn is_for(&self, architecture: &str, os_version: &str) -> bool {
+        self.arch.as_ref().is_none_or(|arch| arch == architecture)
+            && self.os_version.as_ref().is_none_or(|prefix| os_version.starts_with(prefix))
+    }
+
     /// What pins the content, whatever its location.
     pub fn content_digest(&self) -> String {
         let of_image = self.image.as_deref().and_then(|image| image.rsplit_once('@')).map(|(_, digest)| digest);

@@ -11,7 +11,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{complete, connect, gather, import, init, logs, plan, status, steer, upgrade, wait, why};
+use crate::commands::{
+    check, clean, complete, connect, gather, history, import, init, logs, plan, pods, status, steer, upgrade, verify,
+    wait, why,
+};
 use crate::output::{Format, Output, PipeClosed};
 use crate::parse::Connection;
 
@@ -32,16 +35,26 @@ struct Args {
 enum Command {
     /// Show each pool's progress, and what each node waits for
     Status(status::Args),
-    /// Explain where a node stands, and what to do about it
+    /// Explain where a node, a pool or a pod stands, and what to do about it
     Why(why::Args),
-    /// Print the log of a node's agent
+    /// List sandboxed pods, with the release that each runs
+    Pods(pods::Args),
+    /// Print the log of a node's agent, or of its container runtime
     Logs(logs::Args),
+    /// Say of each node whether it can run sandboxes, also before sandbar is installed
+    Check(check::Args),
     /// Show what applying files would do to each node, and change nothing
     Plan(plan::Args),
     /// Wait until pools are Ready with their latest spec, extensions and nodes
     Wait(wait::Args),
+    /// Prove again that sandboxes run on a node or in a pool, and exit by the answer
+    Verify(verify::Args),
     /// Move an extension to another release, and keep the rest of it
     Upgrade(upgrade::Args),
+    /// List a pool's last versions
+    History(history::Args),
+    /// Take a pool back to an earlier version
+    Undo(history::Undo),
     /// Start no new change in these pools; changes under way finish
     Pause(steer::Pools),
     /// Let paused pools go on
@@ -52,6 +65,8 @@ enum Command {
     Hold(steer::Hold),
     /// Let held nodes take part again
     Release(steer::Nodes),
+    /// Take sandbar off a node that has its files and no pool
+    Clean(clean::Args),
     /// Print an extension, a pool and RuntimeClasses for a release, with its digests
     Init(init::Args),
     /// Print the same for a KataConfig or for kata-deploy's Helm values
@@ -85,11 +100,17 @@ async fn run(args: Args) -> Result<()> {
     let (output, cluster) = (Output::new(args.output), connect(&args.connection));
     match args.command {
         Command::Status(args) => status::run(&cluster.await?, &args, output).await,
-        Command::Why(args) => why::run(&cluster.await?, &args, output).await,
+        Command::Why(args) => why::run(cluster.await?, &args, output).await,
         Command::Logs(args) => logs::run(&cluster.await?, &args, output).await,
         Command::Plan(args) => plan::run(&cluster.await?, &args, output).await,
         Command::Wait(args) => wait::run(&cluster.await?, &args, output).await,
         Command::Upgrade(args) => upgrade::run(&cluster.await?, &args, output).await,
+        Command::Pods(args) => pods::run(cluster.await?, &args, output).await,
+        Command::Check(args) => check::run(&cluster.await?, &args, output).await,
+        Command::Verify(args) => verify::run(&cluster.await?, &args, output).await,
+        Command::History(args) => history::show(&cluster.await?, &args, output).await,
+        Command::Undo(args) => history::undo(&cluster.await?, &args, output).await,
+        Command::Clean(args) => clean::run(&cluster.await?, &args, output).await,
         Command::Pause(args) => steer::set_paused(&cluster.await?, &args, true, output).await,
         Command::Resume(args) => steer::set_paused(&cluster.await?, &args, false, output).await,
         Command::Retry(args) => steer::retry(&cluster.await?, &args, output).await,

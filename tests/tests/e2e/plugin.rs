@@ -20,7 +20,7 @@ fn wait_for_state(plugin: Plugin, node: &str, state: &str) -> Value {
 }
 
 #[test]
-fn an_operator_finds_a_wrong_digest_mends_it_and_steers_the_rollout() {
+fn an_operator_finds_a_wrong_digest_corrects_it_and_steers_the_rollout() {
     let cluster = Cluster::shared();
     let (plugin, node, payload) = (Plugin(&cluster), cluster.node("node1"), cluster.gvisor());
     let directory = tempfile::tempdir().unwrap();
@@ -55,7 +55,7 @@ fn an_operator_finds_a_wrong_digest_mends_it_and_steers_the_rollout() {
     assert_eq!([&planned[0]["node"], &planned[0]["change"]], ["node1", "RuntimeRestart"]);
     plugin.says("pause workers");
     cluster.apply(&extension);
-    node.wait_for("the mended version to be prepared", |report| report["status"]["next"]["state"] == "Prepared");
+    node.wait_for("the corrected version to be prepared", |report| report["status"]["next"]["state"] == "Prepared");
     wait_for_state(plugin, "node1", "WaitingToEnable");
     assert_has(&plugin.says("why node1"), &["kubectl sandbar resume workers"]);
 
@@ -68,7 +68,7 @@ fn an_operator_finds_a_wrong_digest_mends_it_and_steers_the_rollout() {
 
     plugin.says("release node1");
     assert_has(&plugin.says("wait workers --timeout 2m"), &["Ready (1 enabled)"]);
-    assert_has(&plugin.says("status"), &["1/1 enabled  Ready"]);
+    assert_has(&plugin.says("status"), &["1/1 updated, 1 serving  Ready"]);
     assert_eq!(wait_for_state(plugin, "node1", "Enabled")["currentVersion"], planned[0]["to"]);
     assert_eq!(plan(&extension), json!([]));
     extension["spec"]["handlers"][0]["config"] = format!("{}debug = \"true\"\n", objects::GVISOR_CONFIG).into();

@@ -1,10 +1,13 @@
-//! `wait`, `pause`, `resume`, `hold`, `release` and `retry`.
+//! `wait`, `verify`, `pause`, `resume`, `hold`, `release` and `retry`.
 
-use sandbar_api::keys::{HOLD_ANNOTATION, RETRY_ANNOTATION};
-use sandbar_tests::{Value, assert_has, json, wait_until};
+use std::thread;
+
+use sandbar_api::keys::{HOLD_ANNOTATION, RETRY_ANNOTATION, VERIFY_ANNOTATION};
+use sandbar_tests::objects::merge;
+use sandbar_tests::{Value, assert_has, json, try_run, wait_until};
 
 use crate::program;
-use crate::support::{CLUSTER, Scene, plugin};
+use crate::support::{CLUSTER, Scene, condition, plugin};
 
 fn annotation(kind: &str, name: &str, key: &str) -> Value {
     CLUSTER.get(kind, name)["metadata"]["annotations"][key].take()
@@ -37,6 +40,36 @@ fn only_a_wait_that_fails_fast_gives_up_on_a_stall() {
     let said = plugin().fails("wait stalled --fail-fast --timeout 2m");
     assert_has(&said, &["pool stalled cannot go on", "kubectl sandbar status stalled"]);
     assert!(patient.is_running(), "{}", patient.log());
+}
+
+#[test]
+fn verify_exits_by_the_answer_to_its_own_request() {
+    let scene = Scene::new("proven");
+    scene.add_enabled("proven-a");
+    let answered = |target: &str, status: Value| {
+        let asked = || {
+            [("sandboxpool", "proven"), ("node", "proven-a")]
+                .map(|(kind, name)| annotation(kind, name, VERIFY_ANNOTATION))
+        };
+        let before = asked();
+        thread::scope(|scope| {
+            let verify = scope.spawn(|| try_run(&mut plugin().command(&format!("verify {target}"))));
+            let now = wait_until("the request", || Some(asked()).filter(|now| *now != before).ok_or_else(String::new));
+            let token = sandbar_rules::annotation_token(now[0].as_str(), now[1].as_str());
+            CLUSTER.patch_status("sandboxnode", "proven-a", &merge(status, &json!({"verifiedRequest": token})));
+            verify.join().unwrap()
+        })
+    };
+    let with = |type_, reason| json!({"conditions": [condition("Available", "True", "Verified"), condition(type_, "True", reason)]});
+    assert_has(&answered("proven", json!({})).unwrap(), &["proven-a  passed"]);
+    assert_has(&plugin().fails("verify proven-a --timeout 1s"), &["no answer  none within 1s"]);
+    assert_has(&answered("proven-a", with("Degraded", "CheckFailed")).unwrap_err(), &["failed  CheckFailed"]);
+    assert_has(
+        &answered("pool/proven", with("Progressing", "ProbePending")).unwrap_err(),
+        &["no answer  ProbePending"],
+    );
+    scene.add_with_wrong_digest("proven-b");
+    assert_has(&plugin().fails("verify proven-b"), &["nothing to verify"]);
 }
 
 #[test]

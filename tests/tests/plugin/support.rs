@@ -82,6 +82,7 @@ impl Scene {
         let status = json!({
             "phase": "Enabled", "configVersion": {"current": self.target.config_version},
             "finished": {"grant": 1, "at": at}, "conditions": [condition("Available", "True", "Verified")],
+            "serving": true, "host": {"os": "Debian", "osVersion": "13", "architecture": "amd64", "kvm": false},
         });
         self.add(name, json!({"desired": desired}), status);
     }
@@ -96,7 +97,10 @@ impl Scene {
     }
 
     fn add(&self, name: &str, spec: Value, status: Value) {
-        let spec = merge(spec, &json!({"nodeUID": self.add_node(name), "pool": self.name}));
+        let spec = merge(
+            spec,
+            &json!({"nodeUID": self.add_node(name), "pool": self.name, "runtimeClasses": {"runsc": "gvisor"}}),
+        );
         let metadata = json!({"name": name});
         CLUSTER.apply(
             &json!({"apiVersion": "sandbar.dev/v1alpha1", "kind": "SandboxNode", "metadata": metadata, "spec": spec}),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::apps::v1::DaemonSet;
-use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
+use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams, PostParams};
 use kube::{Api, Client, Config, Resource, ResourceExt};
 use sandbar_api::keys::AGENT_SELECTOR;
 use sandbar_service::{RequestError, request_within};
@@ -54,6 +54,7 @@ pub struct Cluster {
     client: Client,
     server: String,
     namespace: Option<String>,
+    context_namespace: String,
     timeout: Duration,
 }
 
@@ -62,6 +63,7 @@ impl Cluster {
         let address = config.cluster_url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
         Ok(Self {
             server: address.unwrap_or_default().to_owned(),
+            context_namespace: config.default_namespace.clone(),
             client: Client::try_from(config).context("cannot use the kubeconfig's credentials")?,
             namespace,
             timeout: if timeout.is_zero() { Duration::MAX } else { timeout },
@@ -143,12 +145,22 @@ impl Cluster {
         Ok(())
     }
 
+    pub async fn create<K: Kind>(&self, mut object: Value) -> Result<()> {
+        (object["apiVersion"], object["kind"]) = (K::api_version(&()).into(), K::kind(&()).into());
+        let parameters = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PostParams::default() };
+        let what = format!("create {} {}", K::kind(&()), name_of(&object));
+        self.call(&what, self.api::<K>(None).create(&parameters, &serde_json::from_value(object)?)).await?;
+        Ok(())
+    }
+
     /// Fails with the usual advice if sandbar's kinds are missing.
     pub async fn require_sandbar(&self) -> Result<()> {
-        match self.names::<sandbar_api::SandboxPool>().await {
-            Err(error) if Failure::code(&error) != Some(403) => Err(error),
-            _ => Ok(()),
-        }
+        if_allowed(self.names::<sandbar_api::SandboxPool>().await).map(drop)
+    }
+
+    /// For commands about a user's pods, `-n` is theirs, as it is for kubectl.
+    pub fn take_pods_namespace(&mut self) -> String {
+        self.namespace.take().unwrap_or_else(|| self.context_namespace.clone())
     }
 
     /// Where sandbar runs. The context's namespace is the user's own, so it does not count.
@@ -185,5 +197,13 @@ pub fn replacing(old: &Value, new: Value) -> Value {
             patch.into()
         }
         (_, new) => new,
+    }
+}
+
+/// Nothing where the user lacks the permission.
+pub fn if_allowed<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if Failure::code(&error) == Some(403) => Ok(None),
+        outcome => outcome.map(Some),
     }
 }

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::future::ready;
 use std::mem::take;
+use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use sandbar_api::keys::AGENT_SELECTOR;
 use sandbar_service::watch::{Change, Object, Scope, watch};
+use tokio::time::{Instant, timeout_at};
 
 use super::client::{Cluster, Kind};
 use super::fleet::{Fleet, Named};
@@ -16,23 +18,33 @@ pub struct Mirror {
     pub fleet: Fleet,
     /// Why a kind's watch is down.
     troubles: BTreeMap<String, String>,
+    updates: BoxStream<'static, Update>,
 }
 
 /// Something that a watch has learnt.
-pub type Update = Box<dyn FnOnce(&mut Mirror) + Send>;
+type Update = Box<dyn FnOnce(&mut Mirror) + Send>;
 
 impl Mirror {
-    pub fn start(cluster: &Cluster, fleet: Fleet) -> (Self, BoxStream<'static, Update>) {
+    pub fn start(cluster: &Cluster, fleet: Fleet) -> Self {
         let mut watches = vec![
             follow(cluster, "", |fleet| &mut fleet.pools),
             follow(cluster, "", |fleet| &mut fleet.extensions),
             follow(cluster, "", |fleet| &mut fleet.nodes),
             follow(cluster, "", |fleet| &mut fleet.reports),
         ];
-        if fleet.agents.is_some() {
-            watches.push(follow(cluster, AGENT_SELECTOR, |fleet| fleet.agents.get_or_insert_default()));
+        watches.extend(fleet.classes.as_ref().map(|_| follow(cluster, "", |it| it.classes.get_or_insert_default())));
+        watches.extend(
+            fleet.agents.as_ref().map(|_| follow(cluster, AGENT_SELECTOR, |it| it.agents.get_or_insert_default())),
+        );
+        Self { fleet, troubles: BTreeMap::new(), updates: stream::select_all(watches).boxed() }
+    }
+
+    /// Takes in what happens for so long.
+    pub async fn follow_for(&mut self, duration: Duration) {
+        let end = Instant::now() + duration;
+        while let Ok(Some(update)) = timeout_at(end, self.updates.next()).await {
+            update(self);
         }
-        (Self { fleet, troubles: BTreeMap::new() }, stream::select_all(watches).boxed())
     }
 
     pub fn trouble(&self) -> Option<&String> {

@@ -7,8 +7,10 @@ mod mirror;
 mod rows;
 #[cfg(test)]
 pub mod sample;
+mod sandboxes;
 
-pub use client::{Among, Cluster, FIELD_MANAGER, Failure, Kind, name_of, replacing, typed};
-pub use fleet::{Fleet, Named, named, selects};
+pub use client::{Among, Cluster, FIELD_MANAGER, Failure, Kind, if_allowed, name_of, replacing, typed};
+pub use fleet::{Fleet, Named, named};
 pub use mirror::Mirror;
-pub use rows::{Row, State};
+pub use rows::{Row, transition};
+pub use sandboxes::{Sandbox, is_sandboxed};

@@ -1,6 +1,8 @@
 //! For tests: a pool in the middle of a rollout, with a node in each kind of trouble.
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use sandbar_api::keys::POOL_FINALIZER;
 use sandbar_api::{SandboxExtension, Target};
 use serde_json::{Value, from_value, json};
 
@@ -31,7 +33,7 @@ fn add(fleet: &mut Fleet, name: &str, granted: bool, mut status: Value) {
     let metadata = json!({"name": name, "uid": name, "generation": 1, "labels": {"sandbox": "true"}});
     let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
     fleet.nodes.insert(name.to_owned(), from_value(json!({"metadata": metadata, "status": ready})).unwrap());
-    let mut spec = json!({"nodeUID": name, "pool": "workers"});
+    let mut spec = json!({"nodeUID": name, "pool": "workers", "runtimeClasses": {"runsc": "g"}});
     spec[if granted { "desired" } else { "next" }] = json!(target());
     if granted {
         spec["desired"]["grant"] = json!({"id": 1, "at": EARLIER, "allows": "RuntimeRestart"});
@@ -55,10 +57,21 @@ pub fn add_enabled(fleet: &mut Fleet, name: &str) {
     add(fleet, name, true, status);
 }
 
+pub fn pod(name: &str, node: Option<&str>, class: &str) -> Pod {
+    let owner =
+        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d4", "uid": "", "controller": true});
+    let metadata = json!({
+        "namespace": "shop", "name": name, "creationTimestamp": EARLIER, "labels": {"pod-template-hash": "5d4"},
+        "ownerReferences": [owner],
+    });
+    from_value(json!({"metadata": metadata, "spec": {"nodeName": node, "runtimeClassName": class, "containers": []}}))
+        .unwrap()
+}
+
 pub fn fleet() -> Fleet {
     let version = target().config_version;
     let pool = json!({
-        "metadata": {"name": "workers", "generation": 1, "creationTimestamp": EARLIER},
+        "metadata": {"name": "workers", "generation": 1, "creationTimestamp": EARLIER, "finalizers": [POOL_FINALIZER]},
         "spec": {"nodeSelector": {"matchLabels": {"sandbox": "true"}}, "extensions": ["gvisor"]},
         "status": {
             "observedGeneration": 1, "configVersion": version,
@@ -66,12 +79,14 @@ pub fn fleet() -> Fleet {
                 "selected": 7, "enabled": 1, "enabling": 1, "waitingToEnable": 1, "failedToEnable": 2,
                 "ineligible": 1, "held": 1, "waitingToDisable": 1,
             },
-            "attention": [{"node": "queued", "state": "WaitingToEnable", "reason": "NoSlot", "message": "1 of 1 in use."}],
             "conditions": [condition("Degraded", "NodesFailed", "2 nodes failed."), condition("ExtensionsReady", "Ok", "")],
         },
     });
     let pools = named([from_value(pool).unwrap()]);
-    let mut fleet = Fleet { pools, extensions: named([extension()]), ..Fleet::default() };
+    let scheduling = json!({"nodeSelector": {"handler.sandbar.dev/runsc": "true"}});
+    let class = from_value(json!({"metadata": {"name": "g"}, "handler": "runsc", "scheduling": scheduling})).unwrap();
+    let mut fleet =
+        Fleet { pools, extensions: named([extension()]), classes: Some(named([class])), ..Fleet::default() };
     for (name, phase, state, reason, message) in [
         ("digest", "Failed", "Failed", "DigestMismatch", "gvisor.tar has the digest sha256:bb."),
         ("small", "Ineligible", "Ineligible", "DeviceMissing", "/dev/kvm does not open."),
@@ -96,6 +111,7 @@ pub fn fleet() -> Fleet {
     add_enabled(&mut fleet, "good");
     add_enabled(&mut fleet, "leaving");
     fleet.nodes.get_mut("leaving").unwrap().metadata.labels = None;
+    fleet.reports.get_mut("leaving").unwrap().spec.next = Some(Target::disabled());
     let blocked = json!({
         "configVersion": "none", "state": "Blocked", "reason": "SandboxesRunning", "message": "1 sandbox runs.",
         "blockedBy": ["shop/web-1"],

@@ -14,11 +14,16 @@ use crate::cluster::{Cluster, agent};
 use crate::output::{Output, one_line, print, remark};
 use crate::parse::args;
 
+const JOURNAL_POLL: Duration = Duration::from_secs(2);
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The node
     #[arg(value_name = "NODE", value_parser = args::node)]
     node: String,
+    /// Print the journal of the container runtime and its shims instead, with secrets masked
+    #[arg(long, conflicts_with = "previous")]
+    runtime: bool,
     /// Keep printing new lines
     #[arg(short, long)]
     follow: bool,
@@ -37,15 +42,16 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
     if output.format.is_some() {
         bail!("logs prints the lines as the agent wrote them; for JSON, set the chart's logs.format");
     }
-    let (node, namespace) = (&args.node, cluster.namespace().await);
-    let Some(pod) = agent::pod_on(cluster, &namespace, node).await? else {
+    let node = &args.node;
+    let found = agent::require_pod_on(cluster, node).await;
+    if found.is_err() {
         cluster.require_sandbar().await?;
         lookup::get::<Node>(cluster, "node", node).await?;
-        bail!(
-            "node {node} has no agent pod in the namespace {namespace}; \
-             `kubectl -n {namespace} describe daemonset sandbar-agent` shows where agents may run"
-        );
-    };
+    }
+    let pod = found?;
+    if args.runtime {
+        return journal(cluster, &pod, args).await;
+    }
     let parameters = LogParams {
         follow: args.follow,
         previous: args.previous,
@@ -53,7 +59,7 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
         since_seconds: args.since.and_then(|since| i64::try_from(since.as_secs()).ok()).filter(|seconds| *seconds > 0),
         ..agent::parameters_for(&pod)
     };
-    let (api, name) = (Api::<Pod>::namespaced(cluster.client(), &namespace), pod.name_any());
+    let (api, name) = (Api::<Pod>::namespaced(cluster.client(), &pod.namespace().unwrap_or_default()), pod.name_any());
     let mut log = pin!(cluster.call(&format!("read the log of {name}"), api.log_stream(&name, &parameters)).await?);
     let mut line = Vec::new();
     while log.read_until(b'\n', &mut line).await.context("the log broke off")? > 0 {
@@ -64,4 +70,20 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
         remark(&format!("The log ended: the agent on {node} stopped, or the connection to it was lost."));
     }
     Ok(())
+}
+
+/// It asks again and again, since a command that waited for more would outlive a lost connection.
+async fn journal(cluster: &Cluster, pod: &Pod, args: &Args) -> Result<()> {
+    let since = args.since.map(|since| format!("--since={}s", since.as_secs()));
+    let mut flags: Vec<_> =
+        since.into_iter().chain((args.tail >= 0).then(|| format!("--lines={}", args.tail))).collect();
+    loop {
+        let journal = agent::journal(cluster, pod, &flags).await?;
+        print(&journal.lines.iter().map(|line| one_line(line) + "\n").collect::<String>())?;
+        if !args.follow {
+            return Ok(());
+        }
+        flags = journal.cursor.map_or(flags, |cursor| vec![format!("--after={cursor}")]);
+        tokio::time::sleep(JOURNAL_POLL).await;
+    }
 }

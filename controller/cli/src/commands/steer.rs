@@ -142,7 +142,7 @@ async fn apply(cluster: &Cluster, changes: Vec<Change>, output: Output) -> Resul
     let shown = output.show(&done, |done| {
         let mut page = Page::default();
         for Change { kind, name, result, .. } in done {
-            page.text(format!("{}/{name} {result}", if *kind == Noun::Pool { "pool" } else { "node" }));
+            page.text(format!("{}/{name} {result}", kind.as_str()));
         }
         page
     });

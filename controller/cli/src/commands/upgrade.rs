@@ -60,6 +60,7 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
         let mut page = Page::default();
         if changed {
             page.text(format!("sandboxextension/{name} {} -> {version}", report.from.as_deref().unwrap_or("?")));
+            page.text("Running sandboxes keep their release; `kubectl sandbar pods -A --outdated` lists them.");
         } else {
             page.text(format!("sandboxextension/{name} is at {version} already"));
         }

@@ -7,14 +7,13 @@ use anyhow::{Result, bail};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use kube::core::Selector;
-use sandbar_api::conditions::{self, Condition, DEGRADED, READY, STALLED};
-use sandbar_api::reasons::pool::ALL_NODES_INELIGIBLE;
-use sandbar_api::{NO_VERSION, SandboxExtension, SandboxNode, SandboxPool};
+use sandbar_api::conditions::{self, Condition, DEGRADED, READY, SANDBOXES_CURRENT, STALLED};
+use sandbar_api::{NO_VERSION, Reason, SandboxExtension, SandboxNode, SandboxPool};
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::status::counts;
-use crate::cluster::{Among, Cluster, Failure};
+use crate::cluster::{Among, Cluster, Failure, if_allowed};
 use crate::output::{Output, Page, one_line, remark};
 use crate::parse::{args, names};
 
@@ -38,11 +37,20 @@ pub struct Args {
     fail_fast: bool,
 }
 
+impl Args {
+    pub fn deletion(pool: String, timeout: Duration) -> Self {
+        Self { pools: vec![pool], goal: Goal::Delete, timeout, fail_fast: false }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Goal {
     /// Every node has what the pool asks for
     #[value(alias = "condition=Ready")]
     Ready,
+    /// Every node has it, and no running sandbox began on anything older
+    #[value(alias = "condition=SandboxesCurrent")]
+    SandboxesCurrent,
     /// The pool is gone, so its nodes are disabled
     Delete,
 }
@@ -102,17 +110,17 @@ async fn look(cluster: &Cluster, args: &Args, is_first: bool) -> Result<Vec<Prog
     let extensions = cluster.all::<SandboxExtension>().await?;
     let pools = cluster.all::<SandboxPool>().await?;
     let all: Vec<_> = pools.iter().map(ResourceExt::name_any).collect();
-    if args.goal == Goal::Ready && all.is_empty() && args.pools.is_empty() {
+    if args.goal != Goal::Delete && all.is_empty() && args.pools.is_empty() {
         bail!("the cluster has no pool to wait for");
     }
     let mut progress = Vec::new();
     for name in if args.pools.is_empty() { &all } else { &args.pools } {
         let (stage, message) = match (pools.iter().find(|pool| pool.name_any() == *name), args.goal) {
-            (None, Goal::Ready) if is_first => return Err(names::unknown("pool", name, &all)),
-            (None, Goal::Ready) => bail!("pool {name} was deleted"),
             (None, Goal::Delete) => (Stage::Done, "gone".to_owned()),
+            (None, _) if is_first => return Err(names::unknown("pool", name, &all)),
+            (None, _) => bail!("pool {name} was deleted"),
             (Some(pool), Goal::Delete) => judge_deletion(pool),
-            (Some(pool), Goal::Ready) => match judge(pool, &extensions) {
+            (Some(pool), goal) => match judge(pool, &extensions, goal) {
                 (Stage::Done, _) if !has_seen_its_nodes(cluster, pool).await? => {
                     (Stage::Underway, "the controller has not yet seen a change of its nodes".to_owned())
                 }
@@ -132,7 +140,7 @@ fn current<'a>(pool: &'a SandboxPool, type_: &str) -> Option<&'a Condition> {
 
 fn stall(pool: &SandboxPool) -> Option<(Stage, String)> {
     let holding = |type_| current(pool, type_).filter(|it| it.status == "True");
-    let cause = holding(STALLED).or_else(|| holding(DEGRADED).filter(|it| it.reason == ALL_NODES_INELIGIBLE))?;
+    let cause = holding(STALLED).or_else(|| holding(DEGRADED).filter(|it| it.reason == Reason::AllNodesIneligible))?;
     Some((Stage::Stalled, format!("{}: {}", cause.type_, cause.message)))
 }
 
@@ -144,7 +152,7 @@ fn with_worst_node(pool: &SandboxPool, message: String) -> String {
     }
 }
 
-fn judge(pool: &SandboxPool, extensions: &[SandboxExtension]) -> (Stage, String) {
+fn judge(pool: &SandboxPool, extensions: &[SandboxExtension], goal: Goal) -> (Stage, String) {
     let underway = |message: String| (Stage::Underway, message);
     if pool.metadata.deletion_timestamp.is_some() {
         return underway("being deleted".to_owned());
@@ -160,10 +168,17 @@ fn judge(pool: &SandboxPool, extensions: &[SandboxExtension]) -> (Stage, String)
             return underway(format!("the controller has not yet seen the latest spec of the extension {name}"));
         }
     }
-    match (ready.status.as_str(), stall(pool)) {
-        ("True", _) => (Stage::Done, format!("Ready ({})", counts(&status.nodes))),
+    let sandboxes = current(pool, SANDBOXES_CURRENT);
+    match (goal, stall(pool)) {
+        (Goal::Ready, _) if ready.status == "True" => (Stage::Done, format!("Ready ({})", counts(&status.nodes))),
+        (Goal::SandboxesCurrent, _) if sandboxes.is_some_and(|it| it.status == "True") => {
+            (Stage::Done, "no sandbox runs an older version".to_owned())
+        }
         (_, Some(stall)) => stall,
-        _ => underway(with_worst_node(pool, format!("{}: {}", ready.reason, ready.message))),
+        _ if ready.status != "True" => underway(with_worst_node(pool, format!("{}: {}", ready.reason, ready.message))),
+        _ => underway(
+            sandboxes.map_or("the controller is too old to count outdated sandboxes", |it| &it.message).to_owned(),
+        ),
     }
 }
 
@@ -179,13 +194,10 @@ fn judge_deletion(pool: &SandboxPool) -> (Stage, String) {
 async fn has_seen_its_nodes(cluster: &Cluster, pool: &SandboxPool) -> Result<bool> {
     let labels = &Selector::try_from(pool.spec.node_selector.clone())?.to_string();
     let read = futures::try_join!(cluster.list::<Node>(Among { labels, ..Among::default() }), cluster.all());
-    match read {
-        Ok((selected, reports)) => {
-            Ok(counts_hold(pool, &selected.iter().map(ResourceExt::name_any).collect(), &reports))
-        }
-        Err(error) if Failure::code(&error) == Some(403) => Ok(true),
-        Err(error) => Err(error),
-    }
+    let hold = |(selected, reports): (Vec<Node>, Vec<_>)| {
+        counts_hold(pool, &selected.iter().map(Node::name_any).collect(), &reports)
+    };
+    Ok(if_allowed(read)?.is_none_or(hold))
 }
 
 /// Counting the enabled nodes too catches one node that joins as another leaves.
@@ -249,7 +261,7 @@ mod tests {
     #[test]
     fn nothing_stale_ends_the_wait() {
         for (type_, fresh) in [(READY, Stage::Done), (STALLED, Stage::Stalled)] {
-            assert_eq!(judge(&pool([2, 2, 2], type_), &extension(5, 5)).0, fresh);
+            assert_eq!(judge(&pool([2, 2, 2], type_), &extension(5, 5), Goal::Ready).0, fresh);
             for (generations, extensions) in [
                 ([2, 1, 1], extension(5, 5)),
                 ([2, 2, 1], extension(5, 5)),
@@ -258,7 +270,7 @@ mod tests {
                 ([2, 2, 2], extension(1, -1)),
                 ([2, 2, 2], Vec::new()),
             ] {
-                assert_eq!(judge(&pool(generations, type_), &extensions).0, Stage::Underway);
+                assert_eq!(judge(&pool(generations, type_), &extensions, Goal::Ready).0, Stage::Underway);
             }
         }
     }
@@ -268,9 +280,9 @@ mod tests {
         let mut pool = pool([1, 1, 1], DEGRADED);
         let worst = json!({"node": "n1", "state": "Enabling", "reason": "Draining", "message": "a/b is held"});
         pool.status.as_mut().unwrap().attention = vec![from_value(worst).unwrap()];
-        assert_eq!(judge(&pool, &extension(1, 1)), (Stage::Underway, "R: ; n1: a/b is held".to_owned()));
-        pool.status.as_mut().unwrap().conditions[0].reason = ALL_NODES_INELIGIBLE.to_owned();
-        assert_eq!(judge(&pool, &extension(1, 1)).0, Stage::Stalled);
+        assert_eq!(judge(&pool, &extension(1, 1), Goal::Ready), (Stage::Underway, "R: ; n1: a/b is held".to_owned()));
+        pool.status.as_mut().unwrap().conditions[0].reason = Reason::AllNodesIneligible.to_string();
+        assert_eq!(judge(&pool, &extension(1, 1), Goal::Ready).0, Stage::Stalled);
     }
 
     #[test]

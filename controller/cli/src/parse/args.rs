@@ -30,6 +30,15 @@ pub enum Noun {
     Node,
 }
 
+impl Noun {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pool => "pool",
+            Self::Node => "node",
+        }
+    }
+}
+
 /// `NAME`, or `KIND/NAME` as `kubectl get -o name` prints it.
 pub fn reference(text: &str) -> Result<(Option<Noun>, String), String> {
     let Some((kind, rest)) = text.split_once('/') else { return Ok((None, name(text)?)) };

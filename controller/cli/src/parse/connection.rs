@@ -20,7 +20,7 @@ pub struct Connection {
     /// The kubeconfig context to use
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
-    /// The namespace that sandbar runs in [default: where its DaemonSet is]
+    /// For `pods` and `why pod/NAME`, the pods' namespace. Otherwise sandbar's [default: where its DaemonSet is]
     #[arg(short, long, global = true, value_name = "NAME", value_parser = name)]
     pub namespace: Option<String>,
     /// How long one request may take; 0 for no limit

@@ -8,14 +8,23 @@ use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{DocumentMut, Item, KeyMut, Table};
 
 /// Annotations that explain a rollout. Any other may hold a copy of a spec, or anything else.
-const TELLING_ANNOTATIONS: [&str; 6] = [
+const TELLING_ANNOTATIONS: [&str; 8] = [
     "sandbar.dev/hold",
     "sandbar.dev/retry",
+    "sandbar.dev/verify",
+    "sandbar.dev/debug-until",
     "sandbar.dev/probe-image",
     "machineconfiguration.openshift.io/",
     "weave.works/kured-",
     "deployment.kubernetes.io/",
 ];
+
+const HANDLER_KEYS: &str = "platform network";
+/// Keys of a container runtime's config whose texts say how it runs pods, and are no secret.
+const TELLING_KEYS: &str = "imports root state address disabled_plugins required_plugins default_runtime_name default_runtime \
+                            runtime_type runtime_path runtime_root runtime_config_path snapshotter sandboxer pod_annotations \
+                            container_annotations allowed_annotations TypeUrl ConfigPath BinaryName config_path sandbox_image \
+                            cgroup_manager monitor_path level log_level";
 
 #[derive(Default)]
 pub struct Masker {
@@ -27,7 +36,9 @@ impl Masker {
     pub fn learn(&mut self, object: &Value) {
         // Short words and paths are seldom secret, and masking them would garble every log.
         let is_telling = |text: &String| text.len() >= 8 && !text.starts_with('/');
-        configs_in(object, &mut |config| self.known.extend(hide_config(config).1.into_iter().filter(is_telling)));
+        configs_in(object, &mut |config| {
+            self.known.extend(hide_config(config, HANDLER_KEYS).1.into_iter().filter(is_telling));
+        });
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -42,7 +53,7 @@ impl Masker {
             Value::Object(fields) => {
                 for (key, value) in fields {
                     match (key.as_str(), &mut *value) {
-                        ("config", Value::String(config)) => *config = hide_config(config).0,
+                        ("config", Value::String(config)) => *config = hide_config(config, HANDLER_KEYS).0,
                         ("annotations", Value::Object(all)) => (all.iter_mut())
                             .filter(|(key, _)| !TELLING_ANNOTATIONS.iter().any(|start| key.starts_with(start)))
                             .for_each(|(_, value)| *value = MASK.into()),
@@ -87,19 +98,24 @@ fn configs_in(value: &Value, visit: &mut dyn FnMut(&str)) {
     }
 }
 
-/// The config with its keys, numbers and flags alone, and the texts that were taken out.
-fn hide_config(config: &str) -> (String, Vec<String>) {
+/// One of the container runtime's config files. Templates are no TOML, and what they give is there as well.
+pub fn runtime_config(text: &str) -> String {
+    hide_config(text, TELLING_KEYS).0
+}
+
+/// The config with its keys, numbers and flags alone, but for the keys in `kept`, and the texts that were taken out.
+fn hide_config(config: &str, kept: &'static str) -> (String, Vec<String>) {
     let Ok(mut document) = config.trim_start_matches('\u{feff}').parse::<DocumentMut>() else {
         return (format!("{MASK}, and not valid TOML"), Vec::new());
     };
-    let mut hider = Hider(Vec::new());
+    let mut hider = Hider(Vec::new(), kept);
     hider.visit_document_mut(&mut document);
     document.set_trailing("");
     (document.to_string(), hider.0)
 }
 
 /// Masks texts and drops comments.
-struct Hider(Vec<String>);
+struct Hider(Vec<String>, &'static str);
 
 impl VisitMut for Hider {
     fn visit_table_mut(&mut self, table: &mut Table) {
@@ -110,9 +126,13 @@ impl VisitMut for Hider {
     fn visit_table_like_kv_mut(&mut self, mut key: KeyMut<'_>, item: &mut Item) {
         key.fmt();
         let is_harmless =
-            matches!(item.as_str(), Some("true" | "false")) || matches!(key.get(), "platform" | "network");
+            matches!(item.as_str(), Some("true" | "false")) || self.1.split_whitespace().any(|kept| kept == key.get());
         match item.as_value_mut() {
             Some(value) if is_harmless && value.is_str() => value.decor_mut().clear(),
+            Some(toml_edit::Value::Array(items)) if is_harmless && items.iter().all(toml_edit::Value::is_str) => {
+                items.fmt();
+                items.decor_mut().clear();
+            }
             _ => self.visit_item_mut(item),
         }
     }
@@ -137,6 +157,15 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_runtimes_config_shows_its_handlers_and_none_of_its_logins() {
+        let shown = runtime_config(
+            "imports = [\n'/a.toml', # hunter2\n] # hunter2\n[runtimes.runsc]\nruntime_type = 'io.containerd.runsc.v1'\n\
+             [registry.headers]\nX-Login = [\n'hunter2']\n[registry.configs.a]\nidentity = \'\'\'\nhunter2\'\'\'",
+        );
+        assert!(shown.contains("/a.toml") && shown.contains("runsc.v1") && !shown.contains("hunter2"), "{shown}");
+    }
 
     #[test]
     fn no_secret_survives_and_the_rest_stays_readable() {

@@ -53,17 +53,12 @@ struct Shape<Spec> {
 }
 
 /// Lays the documents over `fleet`. Fails with every mistake in them at once.
-pub async fn apply(
-    cluster: &Cluster,
-    documents: &[Document],
-    fleet: &mut Fleet,
-    classes: &mut Named<RuntimeClass>,
-) -> Result<Vec<Edit>> {
+pub async fn apply(cluster: &Cluster, documents: &[Document], fleet: &mut Fleet) -> Result<Vec<Edit>> {
     let (mut edits, mut refusals) = (Vec::<Edit>::new(), Vec::new());
     for document in documents {
         let (kind, name) = (document.text("/kind").to_owned(), document.text("/metadata/name").to_owned());
         let is_repeat = edits.iter().any(|it| it.action != Action::Ignored && (&it.kind, &it.name) == (&kind, &name));
-        let outcome = match (check(document), kind.as_str()) {
+        let outcome = match (is_relevant(document), kind.as_str()) {
             (Err(error), _) => Err(error),
             _ if is_repeat => Err(anyhow!("{}: {kind} {name} is given twice; remove one", document.place(""))),
             (Ok(false), _) => Ok((Action::Ignored, Vec::new())),
@@ -71,7 +66,7 @@ pub async fn apply(
                 try_out::<SandboxExtension>(cluster, document, &mut fleet.extensions).await
             }
             (Ok(true), "SandboxPool") => try_out::<SandboxPool>(cluster, document, &mut fleet.pools).await,
-            (Ok(true), _) => try_out::<RuntimeClass>(cluster, document, classes).await,
+            (Ok(true), _) => try_out::<RuntimeClass>(cluster, document, fleet.classes.get_or_insert_default()).await,
         };
         match outcome {
             Ok((action, fields)) => edits.push(Edit { kind, name, action, fields }),
@@ -88,8 +83,8 @@ pub async fn apply(
     Ok(edits)
 }
 
-/// Whether the document matters to a plan.
-fn check(document: &Document) -> Result<bool> {
+/// Whether the document matters to a plan. Fails if it does and has mistakes.
+pub fn is_relevant(document: &Document) -> Result<bool> {
     let (kind, version) = (document.text("/kind"), document.text("/apiVersion"));
     let Some((_, served)) = KINDS.iter().find(|(known, _)| *known == kind) else {
         if kind.is_empty() {

@@ -1,18 +1,20 @@
 //! What each node must do to get from what it has to what the pools ask for.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::Node;
-use k8s_openapi::api::node::v1::RuntimeClass;
+use jiff::Timestamp;
 use kube::ResourceExt;
-use sandbar_api::keys::{HOLD_ANNOTATION, ready_label};
+use sandbar_api::keys::HOLD_ANNOTATION;
 use sandbar_api::text::some_of;
-use sandbar_api::{Desired, Disruption, NO_VERSION, NextState, RebootPolicy, RunningSandboxes, SandboxPool, Target};
-use sandbar_rules::{Cost, cost};
+use sandbar_api::{
+    Desired, Disruption, FrozenExtension, NO_VERSION, NextState, Reason, RebootPolicy, RunningSandboxes, SandboxPool,
+    Target,
+};
+use sandbar_rules::{Cause, Cost, NodeState, cost};
 use serde::Serialize;
 
-use crate::cluster::{Fleet, Named, selects};
+use crate::cluster::Fleet;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Forecast {
@@ -20,17 +22,33 @@ pub struct Forecast {
     pub nodes: Vec<Move>,
     /// How many of the pools' nodes stay as they are.
     pub unchanged: usize,
+    /// Nodes that would be asked to change, and cannot.
+    pub unfit: Vec<Unfit>,
     pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Unfit {
+    pub node: String,
+    pub pool: String,
+    pub reason: Reason,
+    pub message: String,
 }
 
 /// One node's change.
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Move {
     pub node: String,
     pub pool: String,
     pub from: String,
     pub to: String,
+    pub from_release: Option<String>,
+    pub to_release: Option<String>,
     pub change: Cost,
+    /// The handlers whose running sandboxes would go on with what they began with.
+    #[serde(skip)]
+    pub keeps: BTreeSet<String>,
     pub notes: Vec<String>,
 }
 
@@ -42,80 +60,47 @@ impl Move {
 }
 
 impl Forecast {
-    pub fn of(fleet: &Fleet, classes: &Named<RuntimeClass>) -> Self {
-        let mut forecast = Self::default();
-        let mut targets = BTreeMap::new();
-        for (name, pool) in fleet.pools.iter().filter(|(_, pool)| pool.metadata.deletion_timestamp.is_none()) {
-            match target_of(pool, fleet, classes) {
-                Ok(target) => drop(targets.insert(name.clone(), target)),
-                Err(cause) => forecast.warnings.push(format!("Pool {name} can roll nothing out: {cause}.")),
+    pub fn of(fleet: &Fleet, now: Timestamp) -> Self {
+        let (mut forecast, classified, disabled) = (Self::default(), fleet.classified(now), Target::disabled());
+        for (name, pool) in &fleet.pools {
+            let rows = classified.rows().iter().filter(|row| *row.pool == **name);
+            let (taken, own): (Vec<_>, Vec<_>) = rows.partition(|row| row.state == NodeState::Conflicted);
+            let target = classified.target(name).transpose();
+            if pool.metadata.deletion_timestamp.is_none() {
+                let taken = some_of(&taken.iter().map(|row| &row.node).collect::<Vec<_>>(), 5);
+                let warnings = [
+                    target.err().map(|cause| format!("can roll nothing out: {}", cause.message)),
+                    (classified.counts(name).selected == 0).then(|| "selects no node".to_owned()),
+                    (!taken.is_empty()).then(|| format!("selects nodes that another pool has: {taken}")),
+                ];
+                forecast.warnings.extend(warnings.into_iter().flatten().map(|text| format!("Pool {name} {text}.")));
             }
-            forecast.warnings.extend(selection_warning(pool, fleet));
-        }
-        let disabled = Target::disabled();
-        for node in fleet.nodes.values() {
-            let (pool, target) = match (fleet.rightful_pool(node), fleet.present_pool(node)) {
-                (Some(pool), _) => (pool, targets.get(&pool.name_any())),
-                (None, Some(pool)) => (pool, Some(&disabled)),
-                (None, None) => continue,
-            };
-            match target.and_then(|target| move_of(fleet, node, pool, target)) {
-                Some(change) => forecast.nodes.push(change),
-                None => forecast.unchanged += 1,
+            for row in own {
+                let target = if row.state.is_leaving() { Some(&disabled) } else { target.ok().flatten() };
+                let obstacle = || fleet.obstacle(fleet.nodes.get(&*row.node)?, &target?.extensions);
+                match target.and_then(|target| move_of(fleet, row, pool, target)).map(|change| (change, obstacle())) {
+                    Some((change, None)) => forecast.nodes.push(change),
+                    Some((Move { node, pool, .. }, Some(Cause { reason, message }))) => {
+                        forecast.unfit.push(Unfit { node, pool, reason, message });
+                    }
+                    None => forecast.unchanged += 1,
+                }
             }
         }
-        forecast.nodes.sort_by(|a, b| a.kind().cmp(&b.kind()));
+        forecast.nodes.sort_by(|a, b| (a.kind(), &a.node).cmp(&(b.kind(), &b.node)));
+        forecast.unfit.sort_by(|a, b| (&a.message, &a.node).cmp(&(&b.message, &b.node)));
         forecast
     }
 }
 
-/// The error is why the pool's `ExtensionsReady` would be False.
-fn target_of(pool: &SandboxPool, fleet: &Fleet, classes: &Named<RuntimeClass>) -> Result<Target, String> {
-    let freeze = |name: &String| match fleet.extensions.get(name) {
-        None => Err(format!("there is no SandboxExtension {name}")),
-        Some(found) if found.metadata.deletion_timestamp.is_some() => {
-            Err(format!("the SandboxExtension {name} is being deleted"))
-        }
-        Some(found) => found.spec.freeze(name).map_err(|error| error.to_string()),
-    };
-    let target = Target::new(pool.spec.extensions.iter().map(freeze).collect::<Result<_, _>>()?);
-    let mut seen = BTreeSet::new();
-    for name in target.handlers().map(|handler| &handler.name) {
-        if !seen.insert(name) {
-            return Err(format!("two of its extensions have the handler {name}"));
-        }
-        let label = ready_label(name);
-        let selectors = classes.values().filter(|class| class.handler == *name).filter_map(|it| it.scheduling.as_ref());
-        if !selectors.filter_map(|it| it.node_selector.as_ref()?.get(&label)).any(|value| value == "true") {
-            return Err(format!("the handler {name} needs a RuntimeClass that selects on {label}=true"));
-        }
-    }
-    Ok(target)
-}
-
-fn selection_warning(pool: &SandboxPool, fleet: &Fleet) -> Option<String> {
-    let name = pool.name_any();
-    let selected: Vec<_> = fleet.nodes.values().filter(|node| selects(pool, node)).collect();
-    if selected.is_empty() {
-        return Some(format!("Pool {name} selects no node."));
-    }
-    let is_taken = |node: &&Node| fleet.rightful_pool(node).is_some_and(|owner| owner.name_any() != name);
-    let taken: Vec<_> = selected.into_iter().filter(is_taken).map(ResourceExt::name_any).collect();
-    (!taken.is_empty()).then(|| format!("Pool {name} selects nodes that another pool has: {}.", some_of(&taken, 5)))
-}
-
-fn move_of(fleet: &Fleet, node: &Node, pool: &SandboxPool, target: &Target) -> Option<Move> {
-    let report = fleet.report(node);
-    let status = report.and_then(|report| report.status.as_ref()).filter(|status| status.phase.is_some());
-    let from = status.and_then(|status| status.config_version.as_ref()?.current.as_deref()).unwrap_or(NO_VERSION);
+fn move_of(fleet: &Fleet, row: &sandbar_rules::Row, pool: &SandboxPool, target: &Target) -> Option<Move> {
+    let (node, status) = (fleet.nodes.get(&*row.node)?, fleet.status(&row.node));
+    let from = fleet.current_version(&row.node).unwrap_or(NO_VERSION);
     if from == target.config_version {
         return None;
     }
-    // After a rollback the node's spec no longer describes what it has.
-    let desired = report.and_then(|report| report.spec.desired.as_ref()).map(Desired::target);
-    let verified = fleet.pools.values().filter_map(|pool| pool.status.as_ref()?.last_verified.clone());
-    let known =
-        [Target::disabled()].into_iter().chain(desired.clone()).chain(verified).find(|it| it.config_version == from);
+    let known = fleet.target(&row.node, from);
+    let desired = fleet.report(&row.node).and_then(|report| report.spec.desired.as_ref()).map(Desired::target);
     let present = known.as_ref().or(desired.as_ref().filter(|_| !target.is_enabled()));
     let mut change = cost(present.unwrap_or(&Target::disabled()), target).max(Cost::LinkFlip);
 
@@ -125,14 +110,9 @@ fn move_of(fleet: &Fleet, node: &Node, pool: &SandboxPool, target: &Target) -> O
     note_if(known.is_none(), "an estimate: its present version is no longer described");
     note_if(node.annotations().contains_key(HOLD_ANNOTATION), "held");
     note_if(pool.spec.rollout.paused && pool.metadata.deletion_timestamp.is_none(), "the pool is paused");
-    note_if(!selects(pool, node), "leaves the pool");
-    let needs_kvm = target.extensions.iter().any(|it| it.requires.devices.iter().any(|device| device == "/dev/kvm"));
-    note_if(needs_kvm && status.and_then(|it| it.host.as_ref()).is_some_and(|host| !host.kvm), "it has no KVM");
+    note_if(row.state.is_leaving(), "leaves the pool");
     if let Some(next) = status.and_then(|it| it.next.as_ref()) {
         match (next.state, next.disruption) {
-            (NextState::Ineligible, _) if target.is_enabled() => {
-                note_if(true, &format!("ineligible at present: {}", next.reason));
-            }
             _ if next.config_version != target.config_version => {}
             // An agent that has prepared this very version knows better.
             (NextState::Prepared, _) if next.already_applied => change = Cost::Nothing,
@@ -148,24 +128,34 @@ fn move_of(fleet: &Fleet, node: &Node, pool: &SandboxPool, target: &Target) -> O
     let dropped: Vec<_> = present.into_iter().flat_map(Target::handler_names).filter(|it| !kept.contains(it)).collect();
     let fate = if policy.running_sandboxes == RunningSandboxes::Evict { "evicts" } else { "waits for" };
     note_if(!dropped.is_empty(), &format!("{fate} sandboxes on {}", dropped.join(", ")));
-    let (from, to) = (from.to_owned(), target.config_version.clone());
-    Some(Move { node: node.name_any(), pool: pool.name_any(), from, to, change, notes })
+    let in_place = |it: &FrozenExtension| {
+        it.install.archive.is_none()
+            && present.is_some_and(|old| old.extensions.iter().any(|old| old.name == it.name && old != it))
+    };
+    let is_mixed = change != Cost::Reboot && target.extensions.iter().any(in_place);
+    note_if(is_mixed, "replaces files in place, so running sandboxes cannot keep their version");
+    Some(Move {
+        node: node.name_any(),
+        pool: pool.name_any(),
+        from: from.to_owned(),
+        to: target.config_version.clone(),
+        from_release: fleet.release(&row.node, from),
+        to_release: target.is_enabled().then(|| target.release()),
+        change,
+        keeps: if change == Cost::Reboot { BTreeSet::new() } else { kept },
+        notes,
+    })
 }
 
 #[cfg(test)]
-pub mod tests {
+mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
-    use crate::cluster::{named, sample};
-
-    pub fn classes() -> Named<RuntimeClass> {
-        let scheduling = json!({"nodeSelector": {"handler.sandbar.dev/runsc": "true"}});
-        named([from_value(json!({"metadata": {"name": "g"}, "handler": "runsc", "scheduling": scheduling})).unwrap()])
-    }
+    use crate::cluster::sample;
 
     fn fate_of_good(fleet: &Fleet) -> Option<Cost> {
-        Forecast::of(fleet, &classes()).nodes.into_iter().find(|it| it.node == "good").map(|it| it.change)
+        Forecast::of(fleet, sample::now()).nodes.into_iter().find(|it| it.node == "good").map(|it| it.change)
     }
 
     #[test]
@@ -179,10 +169,39 @@ pub mod tests {
     }
 
     #[test]
+    fn a_sysext_upgrade_is_no_live_update() {
+        let (mut fleet, sysext) =
+            (sample::fleet(), |digest| from_value(json!({"sysext": {"sources": [{"digest": digest}]}})).unwrap());
+        let installed = &mut fleet.reports.get_mut("good").unwrap().spec.desired.as_mut().unwrap().extensions[0];
+        installed.install = sysext("sha256:aa");
+        fleet.extensions.get_mut("gvisor").unwrap().spec.install = sysext("sha256:bb");
+        let window = from_value(json!({"start": "02:00", "duration": "1h"})).unwrap();
+        fleet.pools.get_mut("workers").unwrap().spec.rollout.windows.push(window);
+        let good = Forecast::of(&fleet, sample::now()).nodes.into_iter().find(|it| it.node == "good").unwrap();
+        assert_eq!(good.change, Cost::SysextRefresh);
+        assert_eq!(
+            good.notes,
+            ["in a window", "replaces files in place, so running sandboxes cannot keep their version"]
+        );
+    }
+
+    #[test]
+    fn a_node_without_kvm_is_not_said_to_change() {
+        let mut fleet = sample::fleet();
+        fleet.extensions.get_mut("gvisor").unwrap().spec.runtime = sandbar_api::Runtime::Kata;
+        assert_eq!(fate_of_good(&fleet), None);
+        let unfit = Forecast::of(&fleet, sample::now()).unfit;
+        assert_eq!(
+            unfit.iter().map(|it| (it.node.as_str(), &it.reason)).collect::<Vec<_>>(),
+            [("good", &Reason::DeviceMissing)]
+        );
+    }
+
+    #[test]
     fn a_pool_that_is_not_usable_changes_only_the_nodes_that_leave() {
-        let forecast = Forecast::of(&sample::fleet(), &Named::new());
+        let forecast = Forecast::of(&Fleet { classes: Some([].into()), ..sample::fleet() }, sample::now());
         assert_eq!(forecast.nodes.iter().map(|it| &it.node).collect::<Vec<_>>(), ["leaving"]);
-        assert!(forecast.warnings[0].contains("needs a RuntimeClass"), "{forecast:?}");
+        assert!(forecast.warnings[0].contains("no RuntimeClass has the handler"), "{forecast:?}");
     }
 
     #[test]
@@ -191,7 +210,7 @@ pub mod tests {
         let mut rival = fleet.pools["workers"].clone();
         (rival.metadata.name, rival.metadata.creation_timestamp) = (Some("rival".to_owned()), None);
         fleet.pools.insert("rival".to_owned(), rival);
-        assert!(Forecast::of(&fleet, &classes()).warnings[0].starts_with("Pool rival selects nodes that another"));
+        assert!(Forecast::of(&fleet, sample::now()).warnings[0].starts_with("Pool rival selects nodes that another"));
         fleet.pools.get_mut("workers").unwrap().spec.node_selector =
             from_value(json!({"matchLabels": {"a": "b"}})).unwrap();
         assert_eq!(fate_of_good(&fleet), None);

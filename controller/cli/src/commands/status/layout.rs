@@ -1,16 +1,22 @@
 //! `status` as text.
 
-use sandbar_api::conditions::{self, AGENTS_READY, DEGRADED, EXTENSIONS_READY, PROGRESSING, STALLED};
-use sandbar_api::{NodeCounts, reasons};
+use sandbar_api::conditions::{
+    self, AGENTS_READY, DEGRADED, EXTENSIONS_READY, PROGRESSING, SANDBOXES_CURRENT, STALLED,
+};
+use sandbar_api::text::some_of;
+use sandbar_api::{NodeCounts, Reason};
+use sandbar_rules::NodeState;
 
 use super::report::{Extension, Pool, Report, State};
-use crate::cluster::{self, Row};
+use crate::cluster::Row;
 use crate::output::{Page, Span, Tone, age, plain};
 
 const BAR_WIDTH: usize = 24;
 /// A pool with more nodes shows only a few of each kind.
 const LONG_POOL: usize = 20;
 const SHOWN_OF_A_KIND: usize = 3;
+/// A message this long is printed once.
+const LONG_MESSAGE: usize = 60;
 
 impl Report {
     pub fn page(&self, all: bool) -> Page {
@@ -20,10 +26,17 @@ impl Report {
         }
         for pool in &self.pools {
             page.gap();
-            page.line(headline(pool));
-            page.table(2, &[], facts(pool));
+            let mut said = summary(&mut page, pool);
             page.gap();
-            self.nodes(&mut page, pool, all || pool.nodes.len() <= LONG_POOL);
+            self.nodes(&mut page, pool, all || pool.nodes.len() <= LONG_POOL, &mut said);
+        }
+        if let Some(node) = self.orphans.first() {
+            let advice =
+                format!("Select them with a pool again, or take sandbar off each: kubectl sandbar clean {node}");
+            page.section(
+                "These nodes have sandbar's files and no pool:",
+                [some_of(&self.orphans, if all { usize::MAX } else { LONG_POOL }), advice],
+            );
         }
         let worst = self.pools.iter().flat_map(|pool| &pool.nodes).find(|node| tone(node) == Tone::Bad);
         if let Some(Row { node, .. }) = worst {
@@ -33,65 +46,90 @@ impl Report {
         page
     }
 
-    fn nodes(&self, page: &mut Page, pool: &Pool, all: bool) {
+    fn nodes<'a>(&self, page: &mut Page, pool: &'a Pool, all: bool, said: &mut Vec<&'a str>) {
         let mut rows = Vec::new();
         let mut hidden = 0;
         for kind in pool.nodes.chunk_by(|a, b| (a.state, &a.reason) == (b.state, &b.reason)) {
             let most = if all || kind.len() == SHOWN_OF_A_KIND + 1 { kind.len() } else { SHOWN_OF_A_KIND };
             let (shown, rest) = kind.split_at(most.min(kind.len()));
-            rows.extend(shown.iter().map(|node| self.row(node)));
+            rows.extend(shown.iter().map(|node| self.row(node, said)));
             if let Some(first) = rest.first() {
                 let count = Tone::Faint.of(format!("+{} more", rest.len()));
                 rows.push(vec![
                     count,
-                    tone(first).of(first.state.name()),
+                    tone(first).of(first.state.as_str()),
                     plain(""),
                     plain(""),
-                    Tone::Faint.of(&first.reason),
+                    Tone::Faint.of(first.reason.as_ref().map_or("", Reason::as_str)),
                 ]);
                 hidden += rest.len();
             }
         }
-        page.table(2, &["NODE", "STATE", "VERSION", "FOR", "DETAIL"], rows);
+        page.table(2, &["NODE", "STATE", "RELEASE", "FOR", "DETAIL"], rows);
         if hidden > 0 {
             page.line([Tone::Faint.of(format!("  --all lists the other {hidden}."))]);
         }
     }
 
-    fn row(&self, node: &Row) -> Vec<Span> {
+    fn row<'a>(&self, node: &'a Row, said: &mut Vec<&'a str>) -> Vec<Span> {
         let since = node.since.map_or_else(|| "-".to_owned(), |since| age(since, self.now));
         vec![
             plain(&node.node),
-            tone(node).of(node.state.name()),
-            plain(node.versions()),
+            tone(node).of(node.state.as_str()),
+            plain(node.releases()),
             plain(since),
-            plain(node.detail()),
+            plain(if is_new(&node.message, said) {
+                node.detail()
+            } else {
+                Row { message: "as above".to_owned(), ..node.clone() }.detail()
+            }),
         ]
     }
 }
 
+/// Notes `message` as said.
+fn is_new<'a>(message: &'a str, said: &mut Vec<&'a str>) -> bool {
+    let is_repeat = message.len() >= LONG_MESSAGE && said.iter().any(|earlier| earlier.contains(message));
+    // A large pool has many messages, and those that repeat stand together.
+    said.truncate(LONG_POOL);
+    said.extend((!is_repeat && message.len() >= LONG_MESSAGE).then_some(message));
+    !is_repeat
+}
+
+/// The lines above a pool's nodes. Returns the messages in them.
+pub fn summary<'a>(page: &mut Page, pool: &'a Pool) -> Vec<&'a str> {
+    let mut said = Vec::new();
+    page.line(headline(pool));
+    page.table(2, &[], facts(pool, &mut said));
+    said
+}
+
 pub fn tone(row: &Row) -> Tone {
-    use cluster::State;
     match row.state {
-        State::FailedToEnable | State::FailedToDisable | State::Unknown => Tone::Bad,
-        State::Conflicted | State::Ineligible | State::Held => Tone::Wary,
-        State::Enabling | State::Disabling => Tone::Busy,
-        State::WaitingToDisable | State::WaitingToEnable => Tone::Plain,
-        State::Enabled => Tone::Good,
+        NodeState::FailedToEnable | NodeState::FailedToDisable | NodeState::Unknown => Tone::Bad,
+        NodeState::Conflicted | NodeState::Ineligible | NodeState::Held => Tone::Wary,
+        NodeState::Enabling | NodeState::Disabling => Tone::Busy,
+        NodeState::WaitingToDisable | NodeState::WaitingToEnable => Tone::Plain,
+        NodeState::Enabled => Tone::Good,
     }
 }
 
 fn headline(pool: &Pool) -> Vec<Span> {
-    let tone = match pool.state {
-        State::Stalled | State::Degraded => Tone::Bad,
-        State::Pending | State::NotReady | State::Paused => Tone::Wary,
-        State::Deleting | State::Progressing => Tone::Busy,
-        State::Ready => Tone::Good,
+    let (word, tone) = match pool.state {
+        State::Stalled => ("Stalled", Tone::Bad),
+        State::Degraded => ("Degraded", Tone::Bad),
+        State::Pending => ("Pending", Tone::Wary),
+        State::NotReady => ("NotReady", Tone::Wary),
+        State::Paused => ("Paused", Tone::Wary),
+        State::Deleting => ("Deleting", Tone::Busy),
+        State::Progressing => ("Progressing", Tone::Busy),
+        State::Ready => ("Ready", Tone::Good),
     };
     let mut line = vec![Tone::Strong.of(format!("Pool {}", pool.name)), plain("  [")];
     line.extend(bar(&pool.counts));
-    line.push(plain(format!("]  {}/{} enabled  ", pool.counts.enabled, pool.counts.selected)));
-    line.push(tone.of(format!("{:?}", pool.state)));
+    let serving = pool.nodes.iter().filter(|node| node.serving).count();
+    line.push(plain(format!("]  {}/{} updated, {serving} serving  ", pool.counts.enabled, pool.counts.selected)));
+    line.push(tone.of(word));
     if pool.paused && pool.state != State::Paused {
         line.push(Tone::Wary.of(", paused"));
     }
@@ -121,12 +159,12 @@ fn bar(nodes: &NodeCounts) -> Vec<Span> {
     parts.iter().zip(cells).map(|((mark, tone, _), cells)| tone.of(mark.repeat(cells))).collect()
 }
 
-fn facts(pool: &Pool) -> Vec<Vec<Span>> {
+fn facts<'a>(pool: &'a Pool, said: &mut Vec<&'a str>) -> Vec<Vec<Span>> {
     let named = |it: &Extension| format!("{} {}", it.name, it.version.as_deref().unwrap_or_default());
     let titles: Vec<_> = pool.extensions.iter().map(|extension| named(extension).trim_end().to_owned()).collect();
     let installs = match &pool.config_version {
         _ if titles.is_empty() => "nothing".to_owned(),
-        Some(version) if pool.state != State::Pending => format!("{} (version {version})", titles.join(", ")),
+        Some(version) if pool.state != State::Pending => format!("{} (hash {version})", titles.join(", ")),
         _ => titles.join(", "),
     };
     let mut rows = vec![[plain("Installs"), plain(installs)], [plain("Nodes"), plain(counts(&pool.counts))]];
@@ -134,30 +172,33 @@ fn facts(pool: &Pool) -> Vec<Vec<Span>> {
         let text = "The controller has not seen the pool's latest spec. If this lasts, check that it runs.";
         rows.push([Tone::Wary.of("Pending"), plain(text)]);
     }
-    let mut said = Vec::new();
     for (type_, worrying, label, tone) in [
         (EXTENSIONS_READY, "False", "Extensions", Tone::Bad),
         (STALLED, "True", "Stalled", Tone::Bad),
         (DEGRADED, "True", "Degraded", Tone::Bad),
         (AGENTS_READY, "False", "Agents", Tone::Wary),
         (PROGRESSING, "True", "Rollout", Tone::Plain),
+        (SANDBOXES_CURRENT, "False", "Sandboxes", Tone::Wary),
     ] {
         let found = conditions::find(&pool.conditions, type_).filter(|it| it.status == worrying);
-        let Some(condition) = found.filter(|it| !said.contains(&&it.message)) else { continue };
+        let found = found.filter(|_| type_ != SANDBOXES_CURRENT || pool.outdated_sandboxes > 0);
+        let Some(condition) = found.filter(|it| !said.iter().any(|earlier| earlier.contains(&it.message))) else {
+            continue;
+        };
         said.push(&condition.message);
         rows.push([tone.of(label), plain(format!("{}: {}", condition.reason, condition.message))]);
         // No node's `why` would lead to this one.
-        let known = reasons::FROM_CONTROLLER.iter().find(|it| condition.reason == **it);
-        if let Some(reason) = known.filter(|it| type_ == EXTENSIONS_READY && !it.remedy().is_empty()) {
-            rows.push([plain(""), plain(reason.remedy())]);
-        }
+        let remedy =
+            Some(Reason::from(&condition.reason).remedy()).filter(|it| type_ == EXTENSIONS_READY && !it.is_empty());
+        rows.extend(remedy.map(|remedy| [plain(""), plain(remedy)]));
     }
     rows.into_iter().map(Vec::from).collect()
 }
 
 /// `2 enabled, 1 failed to enable`.
 pub fn counts(nodes: &NodeCounts) -> String {
-    let enabled = (nodes.enabled > 0).then(|| format!("{} enabled", nodes.enabled));
+    let unproven = if nodes.unproven > 0 { format!(" ({} unproven)", nodes.unproven) } else { String::new() };
+    let enabled = (nodes.enabled > 0).then(|| format!("{} enabled{unproven}", nodes.enabled));
     let some: Vec<_> = enabled.into_iter().chain(nodes.others_in_words()).collect();
     if some.is_empty() { "none selected".to_owned() } else { some.join(", ") }
 }
@@ -176,6 +217,28 @@ mod tests {
     #[test]
     fn a_rollout_in_trouble() {
         insta::assert_snapshot!(Report::of(&sample::fleet(), &[], sample::now()).page(false).render(false));
+    }
+
+    #[test]
+    fn an_upgrade_is_no_outage_and_a_long_error_is_said_once() {
+        let mut fleet = sample::fleet();
+        fleet.nodes.retain(|name, _| name == "digest");
+        let long = "gvisor.tar has the digest sha256:bb, and the extension says that it should have sha256:aa";
+        fleet.reports.get_mut("digest").unwrap().status.as_mut().unwrap().next.as_mut().unwrap().message = long.into();
+        for name in ["full", "soaking", "stray"] {
+            sample::add_enabled(&mut fleet, name);
+        }
+        let full = fleet.reports.get_mut("full").unwrap().status.as_mut().unwrap();
+        full.unproven = true;
+        fleet.reports.get_mut("stray").unwrap().spec.pool = None;
+        fleet.nodes.get_mut("stray").unwrap().metadata.labels = None;
+        let pool = fleet.pools.get_mut("workers").unwrap();
+        pool.spec.rollout.soak = std::time::Duration::from_mins(10).into();
+        let status = pool.status.as_mut().unwrap();
+        status.conditions[0].message = format!("digest: {long}");
+        status.nodes =
+            NodeCounts { selected: 3, enabled: 2, unproven: 1, failed_to_enable: 1, ..NodeCounts::default() };
+        insta::assert_snapshot!(Report::of(&fleet, &[], sample::now()).page(false).render(false));
     }
 
     #[test]

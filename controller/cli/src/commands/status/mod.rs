@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use crate::cluster::{Cluster, Fleet};
 use crate::output::Output;
 use crate::parse::{args, names};
-pub use layout::{counts, tone};
-pub use report::Report;
+pub use layout::{counts, summary, tone};
+pub use report::{Pool, Report};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -11,6 +11,8 @@ use crate::cluster::{Fleet, Row};
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Report {
     pub pools: Vec<Pool>,
+    /// Nodes that have sandbar's files and no pool.
+    pub orphans: Vec<String>,
     #[serde(skip)]
     pub now: Timestamp,
 }
@@ -25,6 +27,7 @@ pub struct Pool {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_version: Option<String>,
     pub counts: NodeCounts,
+    pub outdated_sandboxes: i32,
     pub conditions: Vec<Condition>,
     /// Worst first.
     pub nodes: Vec<Row>,
@@ -67,6 +70,7 @@ impl Report {
                 extensions: pool.spec.extensions.iter().map(extension).collect(),
                 config_version: status.and_then(|status| status.config_version.clone()),
                 counts: status.map(|status| status.nodes).unwrap_or_default(),
+                outdated_sandboxes: status.map_or(0, |status| status.outdated_sandboxes),
                 conditions: status.map(|status| status.conditions.clone()).unwrap_or_default(),
                 nodes: rows.iter().filter(|row| row.pool == name).cloned().collect(),
                 name,
@@ -75,7 +79,8 @@ impl Report {
         let asked = |pool: &&SandboxPool| names.is_empty() || names.contains(&pool.name_any());
         let mut pools: Vec<_> = fleet.pools.values().filter(asked).map(describe).collect();
         pools.sort_by(|a, b| (a.state, &a.name).cmp(&(b.state, &b.name)));
-        Self { pools, now }
+        let orphans = if names.is_empty() { fleet.orphans(now).into_iter().cloned().collect() } else { Vec::new() };
+        Self { pools, orphans, now }
     }
 }
 

@@ -3,9 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::StreamExt;
 use jiff::Timestamp;
-use tokio::time::MissedTickBehavior;
 
 use super::report::Report;
 use crate::cluster::{Cluster, Fleet, Mirror};
@@ -17,18 +15,10 @@ const ERASE_TO_LINE_END: &str = "\x1b[K";
 const ERASE_BELOW: &str = "\x1b[J";
 
 pub async fn run(cluster: &Cluster, fleet: Fleet, pools: &[String], all: bool, output: Output) -> Result<()> {
-    let (mut mirror, mut updates) = Mirror::start(cluster, fleet);
-    let mut redraw = tokio::time::interval(REDRAW);
-    redraw.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut shown, mut warned) = (None, None);
+    let mut mirror = Mirror::start(cluster, fleet);
+    let (mut shown, mut warned, mut pause) = (None, None, Duration::ZERO);
     loop {
-        tokio::select! {
-            Some(change) = updates.next() => {
-                change(&mut mirror);
-                continue;
-            }
-            _ = redraw.tick() => {}
-        }
+        mirror.follow_for(std::mem::replace(&mut pause, REDRAW)).await;
         let report = Report::of(&mirror.fleet, pools, Timestamp::now());
         let warning = mirror.trouble().map(|cause| format!("This may be out of date: {cause}"));
         if let Some((columns, rows)) = output.screen() {
@@ -45,14 +35,14 @@ pub async fn run(cluster: &Cluster, fleet: Fleet, pools: &[String], all: bool, o
             remark(warning.as_deref().unwrap_or("In touch with the API server again."));
         }
         warned = warning;
-        if shown.as_ref() != Some(&report.pools) {
+        if shown.as_ref().is_none_or(|old: &Report| (&old.pools, &old.orphans) != (&report.pools, &report.orphans)) {
             let heading = match output.format {
                 None => format!("--- {:.0}\n", report.now),
                 Some(Format::Yaml) => "---\n".to_owned(),
                 Some(Format::Json) => String::new(),
             };
             print(&(heading + &output.render(&report, |report| report.page(all))?))?;
-            shown = Some(report.pools);
+            shown = Some(report);
         }
     }
 }

@@ -1,26 +1,16 @@
-//! `why`.
+//! `why NODE`.
 
 use anyhow::Result;
 use jiff::Timestamp;
 use sandbar_api::conditions::{AVAILABLE, DEGRADED, PROGRESSING, STEPS};
-use sandbar_api::{Failure, HandlerStatus, HostFacts, NextState, Reason, SandboxNodeStatus};
+use sandbar_api::{Failure, HandlerStatus, HostFacts, NextState, SandboxNodeStatus};
+use sandbar_rules::NodeState;
 use serde::Serialize;
 
 use super::remedy::{commands, joining};
-use crate::cluster::{Cluster, Fleet, Row, State, agent};
+use crate::cluster::{Cluster, Fleet, Row, agent};
 use crate::commands::status::tone;
 use crate::output::{Output, Page, Span, Tone, age, plain};
-use crate::parse::{args, names};
-
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// The node
-    #[arg(value_name = "NODE", value_parser = args::node)]
-    node: String,
-    /// How many of the agent's last log lines to show
-    #[arg(long, value_name = "LINES", default_value_t = 10)]
-    tail: u32,
-}
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +21,8 @@ struct Report {
     row: Option<Row>,
     /// Pools that select the node but do not have it.
     other_pools: Vec<String>,
+    /// It has sandbar's files and no pool.
+    orphan: bool,
     step: Option<String>,
     remedy: Option<&'static str>,
     commands: Vec<String>,
@@ -41,20 +33,11 @@ struct Report {
     log_error: Option<String>,
 }
 
-pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
-    let (fleet, now) = (Fleet::read(cluster).await?, Timestamp::now());
-    if !fleet.nodes.contains_key(&args.node) {
-        return Err(names::unknown("node", &args.node, &fleet.nodes.keys().collect::<Vec<_>>()));
-    }
-    let namespace = cluster.namespace().await;
-    let mut report = Report::of(&fleet, &args.node, &namespace, now);
-    let log = async {
-        match agent::pod_on(cluster, &namespace, &args.node).await? {
-            Some(pod) => agent::tail(cluster, &pod, args.tail, false).await,
-            None => anyhow::bail!("the node has no agent pod in the namespace {namespace}"),
-        }
-    };
-    if args.tail > 0 {
+pub async fn run(cluster: &Cluster, fleet: &Fleet, node: &str, tail: u32, output: Output) -> Result<()> {
+    let (namespace, now) = (cluster.namespace().await, Timestamp::now());
+    let mut report = Report::of(fleet, node, &namespace, now);
+    let log = async { agent::tail(cluster, &agent::require_pod_on(cluster, node).await?, tail, false).await };
+    if tail > 0 {
         // The rest is worth showing most when the node cannot be reached.
         match log.await {
             Ok(log) => report.log = log.lines().map(str::to_owned).collect(),
@@ -67,15 +50,16 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
 impl Report {
     fn of(fleet: &Fleet, node: &str, namespace: &str, now: Timestamp) -> Self {
         let own = fleet.rows(now).into_iter().filter(|row| row.node == node);
-        let (rivals, mut own): (Vec<_>, Vec<_>) = own.partition(|row| row.state == State::Conflicted);
+        let (rivals, mut own): (Vec<_>, Vec<_>) = own.partition(|row| row.state == NodeState::Conflicted);
         let row = own.pop();
-        let status = fleet.nodes.get(node).and_then(|node| fleet.report(node)?.status.clone()).unwrap_or_default();
-        let known = row.as_ref().map(|row| Reason::from(&row.reason));
+        let status = fleet.status(node).cloned().unwrap_or_default();
+        let known = row.as_ref().and_then(|row| row.reason.clone());
         Self {
             node: node.to_owned(),
             other_pools: rivals.into_iter().map(|row| row.pool).collect(),
             step: row.as_ref().and_then(|row| step(row, &status)),
             remedy: known.map(|reason| reason.remedy()).filter(|remedy| !remedy.is_empty()),
+            orphan: fleet.orphans(now).iter().any(|it| *it == node),
             commands: row.as_ref().map_or_else(|| joining(fleet, node), |it| commands(fleet, it, namespace)),
             row,
             last_failure: status.last_failure,
@@ -91,18 +75,25 @@ impl Report {
         match &self.row {
             Some(row) => {
                 let since = row.since.map(|since| format!(" for {}", age(since, now))).unwrap_or_default();
-                headline.extend([tone(row).of(row.state.name()), plain(since)]);
+                headline.extend([tone(row).of(row.state.as_str()), plain(since)]);
             }
             None => headline.push(plain("No pool selects it")),
         }
         page.line(headline);
         page.table(2, &[], self.facts());
-        page.section("Blocked by these pods:", self.row.iter().flat_map(|row| &row.blocked_by));
-        let is_unsettled = self.row.as_ref().is_some_and(|row| row.state != State::Enabled);
+        page.section(
+            "Blocked by these pods:",
+            self.row.iter().flat_map(|row| &row.blocked_by).map(ToString::to_string),
+        );
+        let is_unsettled = self.row.as_ref().is_some_and(|row| row.state != NodeState::Enabled);
         if let Some(failure) = self.last_failure.as_ref().filter(|_| is_unsettled) {
             let heading = format!("Last failure, {} ago, at the step {}:", age(failure.at.0, now), failure.step);
             let cause = format!("{}: {}", failure.reason, failure.message);
-            page.section(&heading, cause.lines().chain(failure.log_tail.iter().flat_map(|tail| tail.lines())));
+            let is_said = self.row.as_ref().is_some_and(|row| row.message.contains(&failure.message));
+            page.section(
+                &heading,
+                cause.lines().filter(|_| !is_said).chain(failure.log_tail.iter().flat_map(|tail| tail.lines())),
+            );
         }
         page.section("The agent's log ends with:", &self.log);
         page.section("The agent's log cannot be shown:", &self.log_error);
@@ -110,6 +101,10 @@ impl Report {
         let commands = self.commands.iter().map(|command| format!("{indent}{command}"));
         let heading = if self.row.is_some() { "What to do:" } else { "To add it to a pool:" };
         page.section(heading, self.remedy.map(str::to_owned).into_iter().chain(commands));
+        page.section(
+            "It still has sandbar's files. To remove them:",
+            self.orphan.then(|| format!("kubectl sandbar clean {}", self.node)),
+        );
         page
     }
 
@@ -122,16 +117,16 @@ impl Report {
         });
         let handler = |it: &HandlerStatus| match &it.guest_kernel {
             Some(kernel) => format!("{} (a sandbox ran, on kernel {kernel})", it.name),
-            None => format!("{} (verified: {:?})", it.name, it.verified),
+            None => format!("{} (no sandbox has been seen to run)", it.name),
         };
         // A condition's type is in the past tense, and alone would read as done.
         let step = |it: &str| if STEPS.contains(&it) { format!("{it} (under way)") } else { it.to_owned() };
         let facts = [
             ("Pool", row.map(|row| row.pool.clone())),
             ("Also selected by", Some(self.other_pools.join(", "))),
-            ("Version", row.map(Row::versions)),
+            ("Release", row.map(Row::releases)),
             ("Step", self.step.as_deref().map(step)),
-            ("Cause", row.map(|it| Row { blocked_by: Vec::new(), ..it.clone() }.detail())),
+            ("Cause", row.map(Row::detail)),
             ("Handlers", Some(self.handlers.iter().map(handler).collect::<Vec<_>>().join(", "))),
             ("Host", host),
         ];
@@ -147,9 +142,9 @@ fn step(row: &Row, status: &SandboxNodeStatus) -> Option<String> {
     let is_step = |type_: &str| ![AVAILABLE, PROGRESSING, DEGRADED].contains(&type_);
     let running = status.conditions.iter().rfind(|it| it.status == "Unknown" && is_step(&it.type_));
     let preparing = status.next.as_ref().filter(|next| next.state != NextState::Prepared).map(|_| "Prepare");
-    let failed = status.last_failure.as_ref().filter(|failure| row.reason == failure.reason);
+    let failed = status.last_failure.as_ref().filter(|failure| row.reason.as_ref() == Some(&failure.reason));
     let step = running.map(|it| it.type_.as_str()).or(preparing).or(failed.map(|failure| failure.step.as_str()));
-    step.filter(|_| row.state != State::Enabled).map(str::to_owned)
+    step.filter(|_| row.state != NodeState::Enabled).map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -178,5 +173,10 @@ mod tests {
         let status = fleet.reports.get_mut("leaving").unwrap().status.as_mut().unwrap();
         status.next.as_mut().unwrap().blocked_by = ["a/b; date", "a/--all", "a/b"].map(Into::into).into();
         assert_eq!(Report::of(&fleet, "leaving", "ns", sample::now()).commands, ["kubectl -n a delete pod b"]);
+
+        let status = fleet.reports.get_mut("leaving").unwrap().status.as_mut().unwrap();
+        status.blocking_budgets = ["x/$(date)", "db/quorum"].map(Into::into).into();
+        let commands = Report::of(&fleet, "leaving", "ns", sample::now()).commands;
+        assert_eq!(commands, ["kubectl -n db edit poddisruptionbudget quorum"]);
     }
 }

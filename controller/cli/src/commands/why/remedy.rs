@@ -1,53 +1,50 @@
 //! The commands that `why` suggests. People paste them, so they hold only text that the API server or
 //! [`args::name`] has checked.
 
-use std::collections::BTreeSet;
-
 use kube::ResourceExt;
-use sandbar_api::SandboxPool;
-use sandbar_api::reasons::node as reason;
+use sandbar_api::{PodName, Reason, SandboxPool};
+use sandbar_rules::NodeState;
 
-use crate::cluster::{Fleet, Row, State};
+use crate::cluster::{Fleet, Row};
 use crate::parse::args;
 
 /// Reasons that an edit of an extension corrects.
-const IN_THE_EXTENSION: [&str; 9] = [
-    reason::DIGEST_MISMATCH,
-    reason::DOWNLOAD_FAILED,
-    reason::NO_MATCHING_SOURCE,
-    reason::ARCHIVE_INVALID,
-    reason::ARCHIVE_TOO_LARGE,
-    reason::SHIM_NOT_FOUND,
-    reason::INVALID_CONFIG,
-    reason::PROBE_FAILED,
-    reason::NOT_SANDBOXED,
+const IN_THE_EXTENSION: [Reason; 9] = [
+    Reason::DigestMismatch,
+    Reason::DownloadFailed,
+    Reason::NoMatchingSource,
+    Reason::ArchiveInvalid,
+    Reason::ArchiveTooLarge,
+    Reason::ShimNotFound,
+    Reason::InvalidConfig,
+    Reason::ProbeFailed,
+    Reason::NotSandboxed,
 ];
 
 pub fn commands(fleet: &Fleet, row: &Row, namespace: &str) -> Vec<String> {
-    let Row { node, pool: pool_name, state, .. } = row;
-    let (cause, pool) = (row.reason.as_str(), fleet.pools.get(pool_name));
-    let mut commands = match cause {
-        _ if *state == State::Held => vec![format!("kubectl sandbar release {node}")],
-        sandbar_api::reasons::pool::NODE_NOT_READY => vec![format!("kubectl describe node {node}")],
-        _ if *state == State::Unknown => {
+    let Row { node, pool: pool_name, state, reason, .. } = row;
+    let (pool, needs_edit) =
+        (fleet.pools.get(pool_name), reason.as_ref().is_some_and(|it| IN_THE_EXTENSION.contains(it)));
+    let budgets = fleet.status(node).map_or(&[][..], |status| &status.blocking_budgets);
+    let mut commands = match reason {
+        Some(Reason::Held) => return vec![format!("kubectl sandbar release {node}")],
+        Some(Reason::NodeNotReady) => vec![format!("kubectl describe node {node}")],
+        _ if *state == NodeState::Unknown || *reason == Some(Reason::AgentNotRunning) => {
             vec![format!("kubectl -n {namespace} describe pods --field-selector spec.nodeName={node}")]
         }
-        _ if IN_THE_EXTENSION.contains(&cause) => (pool.iter().flat_map(|pool| &pool.spec.extensions))
+        _ if needs_edit => (pool.iter().flat_map(|pool| &pool.spec.extensions))
             .filter_map(|name| Some(format!("kubectl edit sandboxextension {}", args::name(name).ok()?)))
             .collect(),
-        _ if *state == State::Ineligible => pool.and_then(|pool| leaving(pool, node)).into_iter().collect(),
-        reason::SANDBOXES_RUNNING => (row.blocked_by.iter().filter_map(|pod| pod.split_once('/')))
-            .filter_map(|(place, pod)| Some((args::name(place).ok()?, args::name(pod).ok()?)))
-            .map(|(place, pod)| format!("kubectl -n {place} delete pod {pod}"))
-            .collect(),
-        reason::DRAINING | reason::DRAIN_TIMEOUT => relaxing(&row.message),
-        reason::WAITING_FOR_REBOOT => vec![format!("kubectl drain {node} --ignore-daemonsets")],
+        _ if *state == NodeState::Ineligible => pool.and_then(|pool| leaving(pool, node)).into_iter().collect(),
+        _ if !budgets.is_empty() => for_each("edit poddisruptionbudget", budgets),
+        Some(Reason::SandboxesRunning) => for_each("delete pod", &row.blocked_by),
+        Some(Reason::WaitingForReboot) => vec![format!("kubectl drain {node} --ignore-daemonsets")],
         _ => Vec::new(),
     };
-    let is_waiting = matches!(state, State::WaitingToEnable | State::WaitingToDisable);
-    let has_failed = matches!(state, State::FailedToEnable | State::FailedToDisable);
+    let is_waiting = matches!(state, NodeState::WaitingToEnable | NodeState::WaitingToDisable);
+    let has_failed = matches!(state, NodeState::FailedToEnable | NodeState::FailedToDisable);
     if has_failed {
-        let note = if IN_THE_EXTENSION.contains(&cause) { "  # not needed after an edit" } else { "" };
+        let note = if needs_edit { "  # not needed after an edit" } else { "" };
         commands.push(format!("kubectl sandbar retry node/{node}{note}"));
     }
     if (is_waiting || has_failed) && pool.is_some_and(|pool| pool.spec.rollout.paused) {
@@ -59,17 +56,11 @@ pub fn commands(fleet: &Fleet, row: &Row, namespace: &str) -> Vec<String> {
     commands
 }
 
-/// An edit of each budget in a drain's message, which names a pod as `namespace/name` and then its budget.
-fn relaxing(message: &str) -> Vec<String> {
-    let words: Vec<_> = message.split(' ').collect();
-    let edit = |at: usize| {
-        let (place, _) = words[..at].iter().rev().find_map(|word| word.split_once('/'))?;
-        let (place, budget) = (args::name(place).ok()?, args::name(words.get(at + 1)?).ok()?);
-        Some(format!("kubectl -n {place} edit poddisruptionbudget {budget}"))
+fn for_each(verb: &str, objects: &[PodName]) -> Vec<String> {
+    let command = |it: &PodName| {
+        Some(format!("kubectl -n {} {verb} {}", args::name(&it.namespace).ok()?, args::name(&it.name).ok()?))
     };
-    let edits: BTreeSet<_> =
-        (0..words.len()).filter(|&at| words[at] == "PodDisruptionBudget").filter_map(edit).collect();
-    edits.into_iter().collect()
+    objects.iter().filter_map(command).collect()
 }
 
 /// For each pool that selects on plain labels, the command that sets them.
@@ -93,22 +84,4 @@ fn leaving(pool: &SandboxPool, node: &str) -> Option<String> {
 
 fn is_plain(label: &str) -> bool {
     !label.starts_with('-') && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./=".contains(&byte))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_budget_that_holds_a_drain_is_named_once_in_its_namespace() {
-        let held = |pod: &str, budget: &str| {
-            format!("{pod} cannot be evicted: PodDisruptionBudget {budget} allows no disruption")
-        };
-        let pods = [held("shop/a", "web"), held("shop/b", "web"), held("db/c", "quorum"), held("x/d", "$(date)")];
-        assert_eq!(
-            relaxing(&format!("evictions took more than 1h; {}, y/e is terminating", pods.join(", "))),
-            ["kubectl -n db edit poddisruptionbudget quorum", "kubectl -n shop edit poddisruptionbudget web"]
-        );
-        assert_eq!(relaxing("PodDisruptionBudget a, y/e is terminating PodDisruptionBudget"), [""; 0]);
-    }
 }
