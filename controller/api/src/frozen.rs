@@ -65,8 +65,12 @@ impl Target {
         if names.is_empty() { NO_VERSION.to_owned() } else { text::some_of(&names, 4) }
     }
 
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.extensions.iter().flat_map(|it| it.install.sources())
+    }
+
     pub fn digests(&self) -> Vec<String> {
-        self.extensions.iter().flat_map(|it| it.install.sources()).map(Source::content_digest).collect()
+        self.sources().map(Source::content_digest).collect()
     }
 
     /// For an Event or a log: the release, then the hash and the start of the digests.

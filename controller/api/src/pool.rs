@@ -83,6 +83,9 @@ pub struct Rollout {
     pub max_unavailable: IntOrString,
     /// How many nodes must verify and soak a new version before it reaches others.
     pub canary: i32,
+    /// How many nodes may download at once. In a larger pool the canaries download first. A new node behind a
+    /// startup taint never waits.
+    pub max_preparing: i32,
     /// Starts no new change. Changes under way finish.
     pub paused: bool,
     /// How long a finished node keeps its slot.
@@ -99,6 +102,7 @@ impl Default for Rollout {
         Self {
             max_unavailable: IntOrString::Int(1),
             canary: 1,
+            max_preparing: 100,
             paused: false,
             soak: time::Duration::ZERO.into(),
             node_deadline: time::Duration::from_mins(15).into(),

@@ -35,6 +35,8 @@ pub struct NodeFacts<'a> {
     pub silent_since: Option<Timestamp>,
     /// False for an onlooker. It may be of another release than the controller, which would word a spec otherwise.
     pub writes_spec: bool,
+    /// It is the node's turn to download.
+    pub may_prepare: bool,
 }
 
 #[derive(Debug, Default)]
@@ -66,7 +68,8 @@ pub fn classify(facts: &NodeFacts, plans: &Plans, catalog: &Catalog, now: Timest
     let stored = facts.stored.filter(|stored| stored.spec.node_uid == facts.node.uid);
     let blank = || NodeSpec { node_uid: facts.node.uid.clone(), ..NodeSpec::default() };
     let found = Classification { spec: stored.map_or_else(blank, |it| it.spec.clone()), ..Classification::default() };
-    let mut classifier = Classifier { facts: NodeFacts { stored, ..*facts }, catalog, now, found };
+    let mut classifier =
+        Classifier { facts: NodeFacts { stored, ..*facts }, catalog, now, found, awaits_download: false };
     classifier.place(plans);
     classifier.found
 }
@@ -76,6 +79,7 @@ struct Classifier<'a> {
     catalog: &'a Catalog,
     now: Timestamp,
     found: Classification,
+    awaits_download: bool,
 }
 
 impl Classifier<'_> {
@@ -133,7 +137,10 @@ impl Classifier<'_> {
         let NodeFacts { node, stored, .. } = self.facts;
         let for_new = plan.for_new_nodes.as_ref().filter(|_| is_new_node(plan, node, stored));
         self.found.spec.pool = Some(pool.clone());
-        self.aim_at(for_new.or(plan.usable_target()), Arc::clone(&plan.template), plan);
+        let wanted = for_new.or(plan.usable_target());
+        let is_exempt = self.facts.may_prepare || for_new.is_some() || self.progress(plan).holds_slot;
+        self.awaits_download = !is_exempt && wanted.is_some_and(|it| needs_download(it, stored));
+        self.aim_at(wanted.filter(|_| !self.awaits_download), Arc::clone(&plan.template), plan);
         // A retry that finds nothing failed is used up, or it would answer some later failure.
         if self.progress(plan).is_finished()
             && stored.is_some_and(|stored| stored.report.phase != Some(Phase::Failed))
@@ -185,10 +192,21 @@ impl Classifier<'_> {
     }
 
     fn count_state(&mut self, pool: &Name, plan: &Plan, leaving: bool) {
-        let NodeFacts { node, stored, has_agent, silent_since, writes_spec } = self.facts;
+        let NodeFacts { node, stored, has_agent, silent_since, writes_spec, .. } = self.facts;
         let (progress, now) = (self.progress(plan), self.now);
-        let mut context =
-            NodeContext { plan, node, stored, progress, now, leaving, has_agent, in_sync: false, long_silent: false };
+        let (in_sync, long_silent, awaits_download) = (false, false, self.awaits_download);
+        let mut context = NodeContext {
+            plan,
+            node,
+            stored,
+            progress,
+            now,
+            leaving,
+            has_agent,
+            in_sync,
+            long_silent,
+            awaits_download,
+        };
         self.found.spec.evict_outdated &= context.may_evict();
         self.found.changes_by(context.evicts_from().filter(|from| *from > now));
         context.in_sync = stored.is_some_and(|SandboxNodeInfo { spec, .. }| {
@@ -202,8 +220,11 @@ impl Classifier<'_> {
             self.found.changes_by(Some(deadline).filter(|_| !context.long_silent));
         }
 
+        let (next, prepare) = (self.found.spec.next.clone(), Request::Prepare { is_up: context.is_up() });
         let contribution = self.found.contribution(pool);
-        contribution.request = Request::of(&context).map(|request| (request, node.zone().into()));
+        let request = Request::of(&context).or(awaits_download.then_some(prepare));
+        contribution.request = request.map(|request| (request, node.zone().into()));
+        context.count_download(next.as_ref().map(|next| next.config_version.as_str()), contribution);
         context.fill_in(contribution);
         context.count_outdated(contribution);
         contribution.count(Counter::Sized);
@@ -235,4 +256,17 @@ impl Classifier<'_> {
             it.count_if(Counter::Bound, !is_clean);
         }
     }
+}
+
+/// Whether it has files that the node has not been told of. One whose SandboxNode cannot be read is told nothing anyway.
+fn needs_download(wanted: &Target, stored: Option<&SandboxNodeInfo>) -> bool {
+    let version = Some(wanted.config_version.as_str());
+    let is_known = |it: &SandboxNodeInfo| {
+        let mut told = it.spec.next.iter().chain(it.spec.desired_target());
+        let has_all = |told: &Arc<Target>| {
+            Some(&*told.config_version) == version || wanted.digests().iter().all(|it| told.digests().contains(it))
+        };
+        it.unreadable.is_some() || it.report.installed() == version || told.any(has_all)
+    };
+    wanted.sources().next().is_some() && !stored.is_some_and(is_known)
 }

@@ -1,8 +1,9 @@
 //! One node in the pool that it belongs to or is leaving.
 
 use jiff::Timestamp;
-use sandbar_api::{NO_VERSION, NextStatus, OutdatedPolicy};
+use sandbar_api::{NO_VERSION, NextState, NextStatus, OutdatedPolicy};
 
+use crate::counts::{Contribution, Counter};
 use crate::node::NodeInfo;
 use crate::plan::Plan;
 use crate::progress::{Progress, Stage};
@@ -22,6 +23,8 @@ pub struct NodeContext<'a> {
     pub in_sync: bool,
     /// It has been silent for longer than `nodeDeadline`.
     pub long_silent: bool,
+    /// It is not told the pool's version until it is its turn to download.
+    pub awaits_download: bool,
 }
 
 impl NodeContext<'_> {
@@ -73,6 +76,18 @@ impl NodeContext<'_> {
         self.is_granted_the_version()
             && self.progress.is_finished()
             && self.report().is_some_and(|report| report.current.as_deref() == granted)
+    }
+
+    /// `next` is the version that it is queued for.
+    pub(crate) fn count_download(&self, next: Option<&str>, contribution: &mut Contribution) {
+        let next = next.filter(|_| !self.leaving);
+        let said = self.report().and_then(|it| it.next.as_ref()).filter(|it| Some(&*it.config_version) == next);
+        let state = said.map(|it| it.state);
+        let is_busy = state.map_or(next.is_some() && !self.is_answered(), |it| it == NextState::Preparing);
+        let has_files =
+            matches!(state, Some(NextState::Prepared | NextState::Blocked)) || self.is_granted_the_version();
+        contribution.count_if(Counter::Downloading, is_busy && self.is_up() && !self.long_silent);
+        contribution.count_if(Counter::Downloaded, has_files && !self.node.is_held());
     }
 
     pub fn is_serving(&self) -> bool {

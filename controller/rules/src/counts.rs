@@ -62,6 +62,10 @@ pub enum Counter {
     SoakingSlot,
     /// Not Ready, and holding no slot.
     Down,
+    /// It is downloading the pool's version, or is about to.
+    Downloading,
+    /// It has the files of the pool's version, and could be a canary.
+    Downloaded,
     /// It has been granted the pool's version.
     Trying,
     Verified,
@@ -142,7 +146,7 @@ impl Contribution {
     }
 
     fn needs_attention(&self) -> bool {
-        self.state.is_some() && (self.cause.is_some() || self.grant_request().is_some())
+        self.state.is_some() && (self.cause.is_some() || self.request().is_some_and(Request::is_for_a_change))
     }
 
     pub(crate) fn rank(&self) -> Rank {

@@ -86,6 +86,7 @@ impl Fleet {
                 },
                 silent_since: is_overdue.then_some(Timestamp::MIN),
                 writes_spec: false,
+                may_prepare: false,
             };
             let found = classify(&facts, &fleet.plans, &catalog, now);
             fleet.pool_of.extend(found.spec.pool.map(|pool| (name.clone(), pool)));

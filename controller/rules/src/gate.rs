@@ -17,6 +17,7 @@ pub enum WaitReason {
     Canary,
     Slot,
     Window,
+    Download,
     /// Enough others wait for their sandboxes to end.
     Withdrawn,
     /// An evicted pod could land on a node that has the old version.
@@ -55,6 +56,11 @@ impl Gate<'_> {
             Request::Evict => self
                 .against_evicting()
                 .or(is_used_up(self.counts.sum(Counter::Slot) + self.counts.sum(Counter::Down), WaitReason::Slot)),
+            Request::Prepare { is_up } => {
+                let has_room = is_up && self.counts.sum(Counter::Downloading) < self.downloads();
+                let is_small = self.counts.sum(Counter::Sized) <= self.plan.rollout.max_preparing;
+                (!has_room && !is_small).then_some(WaitReason::Download)
+            }
             Request::StopEvicting => self.against_evicting().is_none().then_some(WaitReason::NoNeed),
         }
     }
@@ -87,6 +93,12 @@ impl Gate<'_> {
         self.plan.budget(self.counts.sum(Counter::Sized))
     }
 
+    /// The canaries get the server to themselves, and show a wrong digest before a hundred others ask for it.
+    fn downloads(&self) -> i32 {
+        let (rollout, done) = (&self.plan.rollout, self.counts.sum(Counter::Downloaded));
+        if done < rollout.canary { (rollout.canary - done).min(rollout.max_preparing) } else { rollout.max_preparing }
+    }
+
     /// How many slots stand in the way of `request`.
     fn taken(&self, request: GrantRequest) -> i32 {
         let sum = |counter| self.counts.sum(counter);
@@ -105,7 +117,7 @@ impl Gate<'_> {
     pub(crate) fn cause_of(&self, contribution: &Contribution) -> Option<Cause> {
         let turn = || contribution.request().map(|request| self.explain(self.wait_reason(request)));
         match (contribution.cause.clone(), contribution.request()) {
-            (None, Some(Request::Grant(_))) => turn(),
+            (None, Some(request)) if request.is_for_a_change() => turn(),
             (Some(cause), Some(Request::Withdraw { .. })) => {
                 let message = format!("{}; it still takes new ones: {}", cause.message, turn()?.message);
                 Some(Cause { message, ..cause })
@@ -128,6 +140,13 @@ impl Gate<'_> {
             Some(WaitReason::Withdrawn) => Cause::new(
                 Reason::WaitingForSlot,
                 format!("maxUnavailable lets {} wait for sandboxes to end at a time", nodes(self.budget())),
+            ),
+            Some(WaitReason::Download) => Cause::new(
+                Reason::WaitingToPrepare,
+                match self.downloads() {
+                    most if most < self.plan.rollout.max_preparing => "the canaries download first".to_owned(),
+                    most => format!("maxPreparing lets {} download at a time", nodes(most)),
+                },
             ),
             Some(WaitReason::Rollout) => Cause::new(
                 Reason::RollingOut,

@@ -17,6 +17,10 @@ pub enum Request {
     },
     /// To evict outdated sandboxes.
     Evict,
+    /// To be told `spec.next`, which it will then download.
+    Prepare {
+        is_up: bool,
+    },
 }
 
 impl Request {
@@ -39,12 +43,17 @@ impl Request {
         if let Self::Grant(request) = self { Some(request) } else { None }
     }
 
+    /// Whether the node can do nothing until its turn.
+    pub const fn is_for_a_change(self) -> bool {
+        matches!(self, Self::Grant(_) | Self::Prepare { .. })
+    }
+
     /// Lesser ones are served first.
     pub(crate) fn priority(self) -> impl Ord {
         match self {
             Self::StopEvicting => (0, None),
             Self::Grant(request) => (1, Some((request.slot, request.for_next))),
-            Self::Withdraw { .. } | Self::Evict => (2, None),
+            Self::Withdraw { .. } | Self::Evict | Self::Prepare { .. } => (2, None),
         }
     }
 }

@@ -175,6 +175,8 @@ impl NodeContext<'_> {
             let unproven =
                 report.unproven.then(|| Cause::new(Reason::NodeFull, "no probe pod has run on this node yet"));
             (Activity::Settled, unavailable.cloned().or(said).or(unproven))
+        } else if self.awaits_download {
+            (Activity::Queued, None)
         } else if let Some(cause) = self.plan.obstacle.as_ref().filter(|_| !self.leaving) {
             (Activity::Queued, Some(Cause::new(Reason::ExtensionsNotReady, cause.message.clone())))
         } else {

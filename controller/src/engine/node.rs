@@ -113,20 +113,18 @@ impl Entry {
 
     /// By the rules, and by what a write under way may yet do.
     pub fn classify(&mut self, plans: &Plans, catalog: &Catalog, now: Timestamp) -> (Classification, Option<Update>) {
-        let mut found = self.node.as_ref().map_or_else(Classification::default, |node| {
-            let (stored, has_agent) = (self.stored.as_ref().or(self.lost.as_deref()), self.ready_pods > 0);
-            // An agent cannot answer a spec that was never stored.
-            let silent_since = self.silent_since.filter(|_| self.pending.error.is_none());
-            classify(&NodeFacts { node, stored, has_agent, silent_since, writes_spec: true }, plans, catalog, now)
-        });
+        let mut found = self.by_the_rules(false, plans, catalog, now);
         let update = self.needs(&found.spec);
         if update.is_none() && found.contributions.iter().all(|(_, it)| it.request.is_none()) {
             self.pending.forget_failures();
         }
-        let is_writing = self.claim.is_some() || !self.pending.may_write(now);
+        // A SandboxNode that was made for an earlier Node must go first.
+        let is_stale = self.stored.as_ref().is_some_and(|stored| stored.spec.node_uid != found.spec.node_uid);
+        let is_writing = self.claim.is_some() || !self.pending.may_write(now) || is_stale;
         let home = found.contributions.iter_mut().find(|(pool, _)| Some(pool) == found.spec.pool.as_ref());
         if let Some((_, contribution)) = home.filter(|(_, it)| it.state.is_some()) {
-            if let Some((Request::Grant(_), _)) = contribution.request.take_if(|_| is_writing) {
+            let request = contribution.request.take_if(|_| is_writing).map(|(request, _)| request);
+            if request.is_some_and(|it| it.grant().is_some() || it.is_for_a_change() && contribution.cause.is_none()) {
                 contribution.count(Counter::Moving);
                 contribution.cause = Some(Cause::new(Reason::Granted, "it is the node's turn"));
             }
@@ -141,6 +139,33 @@ impl Entry {
         }
         found.changes_by(self.pending.wake_at(now));
         (found, update.filter(|_| self.pending.may_write(now)))
+    }
+
+    fn by_the_rules(&self, may_prepare: bool, plans: &Plans, catalog: &Catalog, now: Timestamp) -> Classification {
+        self.node.as_ref().map_or_else(Classification::default, |node| {
+            let (stored, has_agent) = (self.stored.as_ref().or(self.lost.as_deref()), self.ready_pods > 0);
+            // An agent cannot answer a spec that was never stored.
+            let silent_since = self.silent_since.filter(|_| self.pending.error.is_none());
+            let facts = NodeFacts { node, stored, has_agent, silent_since, writes_spec: true, may_prepare };
+            classify(&facts, plans, catalog, now)
+        })
+    }
+
+    /// Tells the node what to download, in one write with whatever else its spec lacks.
+    pub fn let_prepare(
+        &mut self,
+        name: &str,
+        request: Request,
+        (plans, catalog): (&Plans, &Catalog),
+        outbox: &mut Outbox,
+        now: Timestamp,
+    ) -> Option<Write> {
+        let update = self.needs(&self.by_the_rules(true, plans, catalog, now).spec)?;
+        let write = self.update(name, update, outbox)?;
+        if let Some(claim) = &mut self.claim {
+            claim.turn = Some((request, None));
+        }
+        Some(write)
     }
 
     fn needs(&self, spec: &NodeSpec) -> Option<Update> {
@@ -186,6 +211,7 @@ impl Entry {
                 spec.withdraw = true;
                 "stop taking sandboxes on the handlers that are to go".to_owned()
             }
+            Request::Prepare { .. } => return None,
             Request::Evict | Request::StopEvicting => {
                 spec.evict_outdated = request == Request::Evict;
                 format!("{} evicting outdated sandboxes", if spec.evict_outdated { "start" } else { "stop" })
@@ -238,6 +264,7 @@ impl Claim {
         contribution.count(Counter::Bound);
         let Some((request, version)) = &self.turn else { return };
         contribution.count_if(Counter::Withdrawn, matches!(request, Request::Withdraw { .. }));
+        contribution.count_if(Counter::Downloading, matches!(request, Request::Prepare { .. }));
         contribution.count_if(Counter::Slot, *request == Request::Evict);
         let Some(request) = request.grant() else { return };
         if request.slot != SlotKind::Exempt {

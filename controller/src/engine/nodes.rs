@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use sandbar_api::SandboxNode;
-use sandbar_rules::{Catalog, Labels, Name, NodeInfo, NodeView, Plans, PodView, SandboxNodeInfo, SpecParts};
+use sandbar_rules::{Catalog, Labels, Name, NodeInfo, NodeView, Plans, PodView, Request, SandboxNodeInfo, SpecParts};
 use sandbar_service::watch::Object;
 
 use super::input::Kind;
@@ -154,7 +154,10 @@ impl Nodes {
             let pick = pools.iter().find_map(|(name, pool)| Some((name, pool.plan.as_deref()?, pool.gate()?.pick()?)));
             let write = if let Some((pool, plan, (node, request))) = pick {
                 let entry = self.entries.get_mut(&node);
-                let write = entry.and_then(|it| it.give_turn(&node, (pool, plan), request, outbox, now));
+                let write = entry.and_then(|it| match request {
+                    Request::Prepare { .. } => it.let_prepare(&node, request, (&self.plans, catalog), outbox, now),
+                    _ => it.give_turn(&node, (pool, plan), request, outbox, now),
+                });
                 // Only a node with a SandboxNode and a goal is ever queued.
                 let Some(write) = write else { break };
                 write

@@ -6,6 +6,7 @@ mod history;
 mod lost;
 mod membership;
 mod outdated;
+mod preparing;
 mod proof;
 mod rollout;
 mod status;

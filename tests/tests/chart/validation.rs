@@ -130,6 +130,7 @@ fn a_malformed_pool_is_refused_with_its_remedy() {
         (rollout("maxUnavailable", json!(0)), "to stop a rollout set paused"),
         (rollout("maxUnavailable", json!("2")), "without quotes"),
         (rollout("maxUnavailable", json!("101%")), "from 1% to 100%"),
+        (rollout("maxPreparing", json!(0)), "from 1 to 100000"),
         (rollout("canary", json!(-1)), "0 for no canary"),
         (rollout("soak", json!("1d")), "such as 90s or 1h30m"),
         (rollout("soak", json!("-1s")), "from 0s to 720h"),
@@ -211,7 +212,7 @@ fn defaults_are_filled_in_and_a_new_object_does_not_look_finished() {
     assert_eq!(
         [&stored["spec"]["rollout"], &stored["spec"]["disruption"]],
         [
-            &json!({"maxUnavailable": 1, "canary": 1, "paused": false, "soak": "0s", "nodeDeadline": "15m"}),
+            &json!({"maxUnavailable": 1, "canary": 1, "maxPreparing": 100, "paused": false, "soak": "0s", "nodeDeadline": "15m"}),
             &json!({
                 "runningSandboxes": "Wait", "reboot": "Automatic", "drainTimeout": "10m", "barePods": "Wait",
                 "pendingRuntimeEdits": "Wait", "outdatedSandboxes": "Keep", "outdatedGrace": "0s",

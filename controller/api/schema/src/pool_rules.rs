@@ -155,6 +155,7 @@ fn rollout(root: &mut Schema) -> Result<()> {
         "give a number from 1 to 100000 without quotes, or a percentage from 1% to 100%; to stop a rollout set paused",
     )?;
     rule(root, "spec.rollout.canary", "self >= 0 && self <= 100000", "give a number of nodes, or 0 for no canary")?;
+    rule(root, "spec.rollout.maxPreparing", "self >= 1 && self <= 100000", "give a number of nodes from 1 to 100000")?;
     duration(root, "spec.rollout.soak", "0s", "720h")?;
     duration(root, "spec.rollout.nodeDeadline", "1s", "720h")?;
     duration(root, "spec.rollout.windows[].duration", "1s", "168h")?;

@@ -131,6 +131,8 @@ reasons! {
         RollingOut: "Nodes are preparing or changing." => "";
         Granted: "The node has been given its turn." => "";
         WaitingForReport: "The agent has not yet answered the node's latest spec." => "";
+        WaitingToPrepare: "The canaries, or as many nodes as maxPreparing allows, are downloading."
+            => "Wait, or raise rollout.maxPreparing.";
         WaitingForSlot: "As many nodes as maxUnavailable allows are changing, soaking, failed or, for a drain, down."
             => "Wait. If the pool is Stalled, fix those nodes and retry, or hold them.";
         WaitingForCanary: "The first nodes have not yet verified and soaked the new version."
