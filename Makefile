@@ -58,7 +58,7 @@ test-labs:
 # The main job and the admission policies, on the oldest Kubernetes that the README claims.
 test-oldest:
 	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) LAB_KUBERNETES=$(OLDEST_KUBERNETES) \
-	  $(TEST) --test chart --test e2e -- main_job::containerd confinement::
+	  $(TEST) --test chart --test e2e -- main_job::containerd confinement:: namespaces::a_labelled
 
 test-simulation:
 	$(TEST) --test 's*'

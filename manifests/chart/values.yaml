@@ -98,9 +98,9 @@ probes:
   resources: {}
 
 admissionPolicies:
-  # Confines each agent's token to its own node.
+  # Confines each agent's token to its own node, and lets a namespace demand a sandbox.
   enabled: true
-  # Confines its evictions too. The API server then looks at each pod of a namespace for every eviction there.
+  # Confines an agent's evictions too. The API server then looks at each pod of a namespace for every eviction there.
   evictions: true
 
 hooks:

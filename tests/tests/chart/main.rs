@@ -4,6 +4,7 @@
 mod confinement;
 mod examples;
 mod limits;
+mod namespaces;
 mod rbac;
 mod support;
 mod validation;
