@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::api::node::v1::RuntimeClass;
 use kube::api::{DeleteParams, ListParams, ObjectMeta};
 use kube::{Api, Client, Resource, ResourceExt};
-use sandbar_api::SandboxPool;
+use sandbar_api::{PodName, SandboxPool};
 use sandbar_service::request;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
@@ -21,15 +21,17 @@ const PAGE: u32 = 500;
 
 pub async fn disable_nodes(client: &Client, timeout: Duration, probe_namespace: &str) -> Result<()> {
     let deadline = Instant::now() + timeout;
-    let obstacles = fleet(client).await?.obstacles(&sandboxes(client, probe_namespace).await?);
+    let (sandboxes, budgets) = (sandboxes(client, probe_namespace).await?, list(client, "", Some).await?);
+    let obstacles = fleet(client).await?.obstacles(&sandboxes, &budgets);
     if !obstacles.is_empty() {
         bail!(
             "nothing was changed. Settle these and uninstall again, or keep sandbar with `helm rollback RELEASE \
-             REVISION`, at the present revision:\n{}",
+             REVISION`, at the present revision: {}",
             blockers::list(&obstacles)
         );
     }
 
+    // Progress is logged at debug level only: Helm prints a failed hook's whole log as one line.
     let mut reported = Vec::new();
     loop {
         // Restarting k3s or rebooting a control plane node takes the API server away for a while.
@@ -41,12 +43,12 @@ pub async fn disable_nodes(client: &Client, timeout: Duration, probe_namespace: 
         if Instant::now() >= deadline {
             bail!(
                 "the nodes are not clean after {timeout:?}. sandbar goes on disabling them, so uninstall again when \
-                 these are settled:\n{}",
+                 these are settled: {}",
                 blockers::list(&remaining)
             );
         }
         if remaining != reported {
-            tracing::info!(count = remaining.len(), first = remaining.first(), "waiting");
+            tracing::debug!(count = remaining.len(), first = remaining.first(), "waiting");
             reported = remaining;
         }
         sleep(POLL).await;
@@ -62,7 +64,7 @@ async fn advance(client: &Client) -> Result<Vec<String>> {
     }
     let api = Api::<SandboxPool>::all(client.clone());
     for name in pools.iter().filter(|pool| pool.metadata.deletion_timestamp.is_none()).map(ResourceExt::name_any) {
-        tracing::info!(pool = name, "deleting");
+        tracing::debug!(pool = name, "deleting");
         match request(api.delete(&name, &DeleteParams::background())).await {
             Err(error) if !error.is_not_found() => bail!("cannot delete pool {name}: {error}"),
             _ => {}
@@ -87,10 +89,13 @@ async fn sandboxes(client: &Client, probe_namespace: &str) -> Result<Vec<Sandbox
     let handlers: BTreeMap<_, _> = classes.into_iter().collect();
     let live = format!("status.phase!=Succeeded,status.phase!=Failed,metadata.namespace!={probe_namespace}");
     list(client, &live, |pod: Pod| {
-        let name = format!("{}/{}", pod.namespace()?, pod.name_any());
+        let (name, labels) = (PodName::new(pod.namespace()?, pod.name_any()), pod.labels().clone());
+        let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let is_ready = conditions.any(|it| it.type_ == "Ready" && it.status == "True");
         // One that is ending already is worth waiting for.
         let spec = pod.spec.filter(|_| pod.metadata.deletion_timestamp.is_none())?;
-        Some(Sandbox { pod: name, node: spec.node_name?, handler: handlers.get(&spec.runtime_class_name?)?.clone() })
+        let handler = handlers.get(&spec.runtime_class_name?)?.clone();
+        Some(Sandbox { pod: name, node: spec.node_name?, handler, labels, is_ready })
     })
     .await
 }

@@ -6,5 +6,6 @@
     (dict "apiGroups" (list "sandbar.dev") "resources" (list "sandboxpools") "verbs" (list "list" "delete"))
     (dict "apiGroups" (list "sandbar.dev") "resources" (list "sandboxnodes") "verbs" (list "list"))
     (dict "apiGroups" (list "") "resources" (list "nodes" "pods") "verbs" (list "list"))
+    (dict "apiGroups" (list "policy") "resources" (list "poddisruptionbudgets") "verbs" (list "list"))
     (dict "apiGroups" (list "node.k8s.io") "resources" (list "runtimeclasses") "verbs" (list "list")))) }}
 {{- end }}

@@ -50,6 +50,7 @@ fn helm_installs_upgrades_and_leaves_nothing() {
 
     let refusal = uninstall(&cluster).unwrap_err();
     assert!(refusal.contains("pod default/tenant runs in a runsc sandbox on node node1"), "{refusal}");
+    assert!(!refusal.contains("\\n"), "{refusal}");
     assert!(cluster.get("sandboxpool", "gvisor")["metadata"]["deletionTimestamp"].is_null());
     version_on_all_nodes(&cluster);
     sandbox.assert_undisturbed();
