@@ -10,6 +10,7 @@ mod events;
 mod health;
 #[cfg(unix)]
 mod logs;
+mod patch;
 mod request;
 #[cfg(unix)]
 mod server;
@@ -25,6 +26,7 @@ pub use events::{Event, Events};
 pub use health::{Busy, Health};
 #[cfg(unix)]
 pub use logs::LogFormat;
+pub use patch::merge_patch;
 pub use request::{REQUEST_TIMEOUT, RequestError, request, request_within};
 #[cfg(unix)]
 pub use signals::Shutdown;

@@ -6,12 +6,11 @@ use sandbar_api::conditions::{
     self, Condition, DEGRADED, EXTENSIONS_READY, PROGRESSING, READY, SANDBOXES_CURRENT, STALLED,
 };
 use sandbar_api::{Reason, SandboxPoolSpec};
-use sandbar_service::Event;
+use sandbar_service::{Event, merge_patch};
 use serde_json::{Value, json};
 
 use super::input::Kind;
 use super::pending::PendingWrite;
-use super::write::difference;
 
 pub fn event(kind: Kind, object: &ObjectMeta, warning: bool, reason: &str, note: String) -> Event {
     let regarding = ObjectReference {
@@ -67,7 +66,7 @@ pub fn describe_edit(old: &SandboxPoolSpec, new: &SandboxPoolSpec) -> Option<Str
         _ => format!("{path} changed"),
     };
     let mut edits = Vec::new();
-    for (name, value) in difference(&json!(old), json!(new)).as_object()? {
+    for (name, value) in merge_patch(&json!(old), json!(new)).as_object()? {
         match value.as_object().filter(|fields| !fields.is_empty()) {
             Some(fields) => {
                 edits.extend(fields.iter().map(|(field, value)| describe(format!("{name}.{field}"), value)));

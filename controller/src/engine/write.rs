@@ -1,8 +1,8 @@
 //! What the controller asks of the API server.
 
 use jiff::Timestamp;
-use sandbar_service::Event;
-use serde_json::{Map, Value, json};
+use sandbar_service::{Event, merge_patch};
+use serde_json::{Value, json};
 
 use super::input::Kind;
 
@@ -109,22 +109,5 @@ impl Outbox {
 
 /// The patch that turns a top-level field from `old` into `new`.
 pub(super) fn patch(resource_version: Option<&str>, field: &str, old: &Value, new: Value) -> Value {
-    json!({"metadata": {"resourceVersion": resource_version}, field: difference(old, new)})
-}
-
-pub(super) fn difference(old: &Value, new: Value) -> Value {
-    match (old, new) {
-        (Value::Object(old), Value::Object(new)) => {
-            let gone = old.keys().filter(|key| !new.contains_key(*key));
-            let mut changes: Map<_, _> = gone.map(|key| (key.clone(), Value::Null)).collect();
-            for (key, value) in new {
-                let before = old.get(&key).unwrap_or(&Value::Null);
-                if *before != value {
-                    changes.insert(key, difference(before, value));
-                }
-            }
-            Value::Object(changes)
-        }
-        (_, new) => new,
-    }
+    json!({"metadata": {"resourceVersion": resource_version}, field: merge_patch(old, new)})
 }

@@ -57,8 +57,6 @@ macro_rules! reasons {
     };
 }
 
-pub mod node;
-pub mod pool;
 mod table;
 
 pub use table::{FROM_AGENT, FROM_CONTROLLER, Reason};

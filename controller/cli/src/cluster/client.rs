@@ -10,7 +10,7 @@ use kube::{Api, Client, Config, Resource, ResourceExt};
 use sandbar_api::keys::AGENT_SELECTOR;
 use sandbar_service::{RequestError, request_within};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 pub const FIELD_MANAGER: &str = "kubectl-sandbar";
 const USUAL_NAMESPACE: &str = "sandbar-system";
@@ -183,21 +183,6 @@ pub fn typed<K: Kind>(object: &Value) -> Result<K> {
 
 pub fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
-}
-
-/// The merge patch that turns `old` into `new`. Unlike an update, it cannot conflict with a write of the status.
-pub fn replacing(old: &Value, new: Value) -> Value {
-    match (old, new) {
-        (Value::Object(old), Value::Object(new)) => {
-            let mut patch: Map<_, _> = old.keys().map(|key| (key.clone(), Value::Null)).collect();
-            for (key, value) in new {
-                let change = replacing(old.get(&key).unwrap_or(&Value::Null), value);
-                patch.insert(key, change);
-            }
-            patch.into()
-        }
-        (_, new) => new,
-    }
 }
 
 /// Nothing where the user lacks the permission.

@@ -9,7 +9,7 @@ mod rows;
 pub mod sample;
 mod sandboxes;
 
-pub use client::{Among, Cluster, FIELD_MANAGER, Failure, Kind, if_allowed, name_of, replacing, typed};
+pub use client::{Among, Cluster, FIELD_MANAGER, Failure, Kind, if_allowed, name_of, typed};
 pub use fleet::{Fleet, Named, named};
 pub use mirror::Mirror;
 pub use rows::{Row, transition};

@@ -4,9 +4,11 @@ use anyhow::Result;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::Api;
 use kube::api::PostParams;
+use sandbar_api::keys::CHANGE_CAUSE_ANNOTATION;
+use sandbar_service::merge_patch;
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, Kind, name_of, replacing};
+use crate::cluster::{Cluster, Kind, name_of};
 use crate::output::remark;
 
 /// Annotations and labels by which a tool knows its objects. Flux's and Argo CD's objects may carry Helm's too.
@@ -21,12 +23,12 @@ const OWNERS: [(&str, &str); 5] = [
 /// Replaces an object's spec, unless that has changed since `live` was read. `command` goes into the pool's history.
 pub async fn set_spec<K: Kind>(cluster: &Cluster, live: &Value, spec: Value, command: &str) -> Result<()> {
     let name = name_of(live);
-    let annotations = json!({"kubernetes.io/change-cause": change_cause(cluster, command).await});
+    let annotations = json!({CHANGE_CAUSE_ANNOTATION: change_cause(cluster, command).await});
     // Read again, since working out a digest may take long, and a status write changes the resource version too.
     let now = cluster.find_json::<K>(name).await?.unwrap_or_default();
     let seen = if now["spec"] == live["spec"] { &now } else { live };
     let metadata = json!({"resourceVersion": seen["metadata"]["resourceVersion"], "annotations": annotations});
-    cluster.merge::<K>(name, &json!({"metadata": metadata, "spec": replacing(&live["spec"], spec)})).await?;
+    cluster.merge::<K>(name, &json!({"metadata": metadata, "spec": merge_patch(&live["spec"], spec)})).await?;
     if let Some(owner) = owner(live) {
         let kind = K::kind(&());
         remark(&format!("warning: {kind} {name} belongs to {owner}, which will undo this; make the change there too"));

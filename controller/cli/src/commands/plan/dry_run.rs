@@ -4,12 +4,12 @@ use anyhow::{Error, Result, anyhow, bail};
 use k8s_openapi::api::node::v1::RuntimeClass;
 use kube::api::{ObjectMeta, Patch, PatchParams};
 use sandbar_api::{SandboxExtension, SandboxExtensionSpec, SandboxPool, SandboxPoolSpec};
-use sandbar_service::RequestError;
+use sandbar_service::{RequestError, merge_patch};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, FIELD_MANAGER, Failure, Fleet, Kind, Named, replacing, typed};
+use crate::cluster::{Cluster, FIELD_MANAGER, Failure, Fleet, Kind, Named, typed};
 use crate::parse::manifest::{Document, child, mistakes};
 use crate::parse::{args, names};
 
@@ -119,7 +119,7 @@ async fn try_out<K: Kind>(cluster: &Cluster, document: &Document, all: &mut Name
         if live["spec"]["rollout"]["paused"] == true && wanted["spec"].is_object() {
             wanted["spec"]["rollout"]["paused"] = wanted["spec"]["rollout"]["paused"].as_bool().unwrap_or(true).into();
         }
-        Patch::Merge(replacing(&content(live), wanted))
+        Patch::Merge(merge_patch(&content(live), wanted))
     } else {
         let given = &document.value["metadata"];
         (wanted["apiVersion"], wanted["kind"]) = (document.text("/apiVersion").into(), document.text("/kind").into());

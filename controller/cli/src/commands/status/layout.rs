@@ -197,8 +197,7 @@ fn facts<'a>(pool: &'a Pool, said: &mut Vec<&'a str>) -> Vec<Vec<Span>> {
 
 /// `2 enabled, 1 failed to enable`.
 pub fn counts(nodes: &NodeCounts) -> String {
-    let unproven = if nodes.unproven > 0 { format!(" ({} unproven)", nodes.unproven) } else { String::new() };
-    let enabled = (nodes.enabled > 0).then(|| format!("{} enabled{unproven}", nodes.enabled));
+    let enabled = (nodes.enabled > 0).then(|| format!("{} enabled", nodes.enabled));
     let some: Vec<_> = enabled.into_iter().chain(nodes.others_in_words()).collect();
     if some.is_empty() { "none selected".to_owned() } else { some.join(", ") }
 }
