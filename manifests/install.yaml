@@ -2266,6 +2266,16 @@ spec:
                     x-kubernetes-validations:
                     - message: give a number of nodes, or 0 for no canary
                       rule: self >= 0 && self <= 100000
+                  maxPreparing:
+                    default: 100
+                    description: >-
+                      How many nodes may download at once. In a larger pool the canaries download
+                      first. A new node behind a startup taint never waits.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: give a number of nodes from 1 to 100000
+                      rule: self >= 1 && self <= 100000
                   maxUnavailable:
                     default: 1
                     description: "How many nodes may be changing, failed or soaking at once: a number, or a percentage of the pool such as `10%`, rounded down but never below 1."
@@ -3513,6 +3523,40 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: sandbar-runtime-class
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: namespaces
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: sandbar.dev/runtime-class, operator: Exists}
+        # The agent must not need the sandbox that it installs, and its probes try every class.
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["sandbar-system", "sandbar-probes"]
+    # A pod's class cannot change later.
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  variables:
+    - name: class
+      expression: namespaceObject.metadata.labels['sandbar.dev/runtime-class']
+  validations:
+    - expression: variables.class != ''
+      messageExpression: >-
+        'the label sandbar.dev/runtime-class of the namespace ' + request.namespace +
+        ' is empty; give it the name of a RuntimeClass, or remove it'
+      reason: Forbidden
+    - expression: object.spec.?runtimeClassName.orValue('') == variables.class
+      messageExpression: >-
+        'the namespace ' + request.namespace + ' demands a sandbox; set spec.runtimeClassName to ' + variables.class
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: sandbar-agent-node
   labels:
     app.kubernetes.io/name: sandbar
@@ -3768,6 +3812,17 @@ spec:
     - expression: params.spec.?nodeName.orValue('') == variables.node
       messageExpression: "'an agent may evict only the pods of its own node, and this token is for ' + variables.node"
       reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sandbar-runtime-class
+  labels:
+    app.kubernetes.io/name: sandbar
+    app.kubernetes.io/component: namespaces
+spec:
+  policyName: sandbar-runtime-class
+  validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -74,7 +74,7 @@ controller:
     kubernetes.io/os: linux
   affinity: {}
   tolerations:
-    # On a small cluster every node may be closed, and it takes the controller to open one.
+    # On a small cluster every node may have this taint, and it takes the controller to lift one.
     - {key: startup-taint.cluster-autoscaler.kubernetes.io/sandbar, operator: Exists}
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
     - {key: CriticalAddonsOnly, operator: Exists}

@@ -4,7 +4,7 @@
 # startup taint keeps pods off until a sandbox has really run there. While a new node has that taint it needs no slot,
 # so any number can start at once.
 #
-# The startup taint is the one that sandbar itself closes a node with. Karpenter takes any other taint on a new node
+# The startup taint is the one that sandbar itself keeps pods off a node with. Karpenter takes any other taint on a new node
 # for a lasting one, and would start a spare node meanwhile.
 apiVersion: karpenter.sh/v1
 kind: NodePool

@@ -59,9 +59,7 @@ impl Target {
 
     /// Such as `gvisor 20260817, kata 3.21`.
     pub fn release(&self) -> String {
-        let release =
-            |it: &FrozenExtension| it.version.as_ref().map_or(it.name.clone(), |v| format!("{} {v}", it.name));
-        let names: Vec<_> = self.extensions.iter().map(release).collect();
+        let names: Vec<_> = self.extensions.iter().map(FrozenExtension::release).collect();
         if names.is_empty() { NO_VERSION.to_owned() } else { text::some_of(&names, 4) }
     }
 
@@ -118,6 +116,13 @@ pub struct FrozenExtension {
     pub requires: Needs,
     /// As in the SandboxExtension, with the defaults that do not depend on the node.
     pub handlers: Vec<Handler>,
+}
+
+impl FrozenExtension {
+    /// Such as `gvisor 20260817`.
+    pub fn release(&self) -> String {
+        self.version.as_ref().map_or(self.name.clone(), |version| format!("{} {version}", self.name))
+    }
 }
 
 /// All that a node needs.

@@ -9,6 +9,8 @@ pub const CLOSED_TAINT: &str = "startup-taint.cluster-autoscaler.kubernetes.io/s
 pub const RETRY_ANNOTATION: &str = "sandbar.dev/retry";
 /// On a pool or a Node: a new value has its handlers probed and checked again.
 pub const VERIFY_ANNOTATION: &str = "sandbar.dev/verify";
+/// On a Node: a time, until which its agent and its sandbox runtimes write debug logs.
+pub const DEBUG_ANNOTATION: &str = "sandbar.dev/debug-until";
 /// On a Node, with any value: no new grant.
 pub const HOLD_ANNOTATION: &str = "sandbar.dev/hold";
 /// On a Node: the labels, annotations, taints and cordon that the agent set and so may remove.

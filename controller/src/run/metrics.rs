@@ -33,7 +33,7 @@ impl Metrics {
         );
         registry.register("extension_ready", "1 if an extension is Ready", metrics.extension_ready.clone());
         registry.register("controller_leader", "1 on the replica that leads", metrics.leader.clone());
-        registry.register("controller_grants", "Times that a node was given leave to change", metrics.grants.clone());
+        registry.register("controller_grants", "Turns to change that nodes were given", metrics.grants.clone());
         registry.register("controller_api_writes", "Writes to the API server", metrics.writes.clone());
         // A counter that starts at 1 shows no increase.
         for kind in [Kind::Extension, Kind::Pool, Kind::SandboxNode] {

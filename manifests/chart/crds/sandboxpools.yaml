@@ -365,6 +365,16 @@ spec:
                     x-kubernetes-validations:
                     - message: give a number of nodes, or 0 for no canary
                       rule: self >= 0 && self <= 100000
+                  maxPreparing:
+                    default: 100
+                    description: >-
+                      How many nodes may download at once. In a larger pool the canaries download
+                      first. A new node behind a startup taint never waits.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: give a number of nodes from 1 to 100000
+                      rule: self >= 1 && self <= 100000
                   maxUnavailable:
                     default: 1
                     description: "How many nodes may be changing, failed or soaking at once: a number, or a percentage of the pool such as `10%`, rounded down but never below 1."

@@ -15,7 +15,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A node's sandbar agent does not answer.
-          description: Nothing mends drift on {{ $labels.node }}. Run `kubectl sandbar why {{ $labels.node }}`.
+          description: Nothing repairs drift on {{ $labels.node }}. Run `kubectl sandbar why {{ $labels.node }}`.
       - alert: SandbarPoolDegraded
         expr: max by (pool) (sandbar_pool_condition{condition="Degraded"}) == 1
         for: 10m
@@ -29,14 +29,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Failed or dead nodes block a SandboxPool's rollout.
-          description: Pool {{ $labels.pool }} will not go on by itself. Mend the nodes and retry, or hold them.
+          description: Pool {{ $labels.pool }} will not go on by itself. Fix the nodes and retry, or hold them.
       - alert: SandbarExtensionsNotReady
         expr: max by (pool) (sandbar_pool_condition{condition="ExtensionsReady"}) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: A SandboxPool's extensions cannot be used.
-          description: Run `kubectl describe sandboxpool {{ $labels.pool }}` and mend what ExtensionsReady names.
+          description: Run `kubectl describe sandboxpool {{ $labels.pool }}` and fix what ExtensionsReady names.
       - alert: SandbarSandboxesOutdated
         expr: max by (pool) (sandbar_pool_outdated_sandboxes) > 0
         for: 24h

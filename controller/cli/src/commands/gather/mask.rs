@@ -12,7 +12,7 @@ const TELLING_ANNOTATIONS: [&str; 8] = [
     "sandbar.dev/hold",
     "sandbar.dev/retry",
     "sandbar.dev/verify",
-    "sandbar.dev/debug-until",
+    sandbar_api::keys::DEBUG_ANNOTATION,
     "sandbar.dev/probe-image",
     "machineconfiguration.openshift.io/",
     "weave.works/kured-",
