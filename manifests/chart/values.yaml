@@ -42,7 +42,8 @@ agent:
   caBundle:
     configMap: ""
     key: ca.crt
-  # Names of kubernetes.io/dockerconfigjson Secrets in the release's namespace, for `image` sources.
+  # Names of kubernetes.io/dockerconfigjson Secrets in the release's namespace, for `image` sources. The node's
+  # own logins are used too.
   pullSecrets: []
   # A node that loses its agent keeps what it has. Take a node out of its pool before you take its agent away.
   nodeSelector:
@@ -62,7 +63,8 @@ agent:
   maxUnavailable: 50%
   resources:
     requests: {cpu: 5m, memory: 16Mi}
-    limits: {memory: 128Mi}
+    # gVisor's gvisor.tar.zstd takes 128 MiB to unpack, for a few seconds. Below 192Mi it is refused.
+    limits: {memory: 256Mi}
   podLabels: {}
   podAnnotations: {}
   extraEnv: []

@@ -57,7 +57,7 @@ impl Cluster {
 
     /// Serves `NAME.tar.zst`: gVisor's programs, in a directory where a bash script has changed what it likes.
     pub fn publish_gvisor_with(&self, name: &str, script: &str) -> Payload {
-        let script = format!("cp \"$GVISOR\"/* .\n{script}\ntar -c -- * | zstd -1 -q -o \"$OUT\"");
+        let script = format!("cp \"$GVISOR\"/* .\n{script}\ntar -c -- * | zstd -1 --long=27 -q -o \"$OUT\"");
         self.publish_made_by(&format!("{name}.tar.zst"), &script)
     }
 

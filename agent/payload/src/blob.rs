@@ -1,165 +1,157 @@
-//! Getting a source's bytes and checking their digest.
+//! Passing a source's bytes to their unpacking as they arrive, and checking their digest on the way.
 
 use std::cell::Cell;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek};
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::thread;
 
 use ring::digest::{Context, SHA256};
+use sandbar_fetch::{Digest, Download, Error, Result, content, within_limit};
 
-use crate::digest::Digest;
 use crate::disk::Disk;
-use crate::error::{Error, Result, size};
-use crate::net::{self, Client, Trust};
-use crate::{CHUNK, Limits, Network, Request};
+use crate::request::{Progress, Request};
+use crate::{paths, pipe};
 
-/// Streams `url` and returns its digest as `sha256:…`.
-pub fn digest_of(url: &str, network: &Network, limits: Limits) -> Result<String> {
-    open_unpinned(url, network, limits)
-        .and_then(|stream| stream.sha256(limits.download_bytes))
-        .map(|digest| digest.to_string())
-        .map_err(|error| error.within(net::redacted(url)))
+/// Unpacks bytes that nothing vouches for yet. What it made is void unless their digest then proves right.
+pub trait Unpack<T>: FnOnce(pipe::Reader) -> Result<T> + Send {}
+impl<T, F: FnOnce(pipe::Reader) -> Result<T> + Send> Unpack<T> for F {}
+
+/// Something that was made from bytes with the right digest.
+pub struct Verified<T> {
+    pub made: T,
+    /// Of the same bytes. Only for a [`Pin`] that asks.
+    pub sha256: Option<Digest>,
 }
 
-/// Fetches a text of at most 1 MiB.
-pub fn fetch_text(url: &str, network: &Network) -> Result<String> {
-    open_unpinned(url, network, Limits::default())
-        .and_then(|stream| stream.into_bytes(1 << 20))
-        .and_then(|bytes| String::from_utf8(bytes).map_err(|_| Error::download("it is not text; check the URL")))
-        .map(|text| text.trim_start_matches('\u{feff}').to_owned())
-        .map_err(|error| error.within(net::redacted(url)))
+pub struct Pin<'a> {
+    pub digest: &'a Digest,
+    /// A signature is over the SHA-256, whatever the source is pinned by.
+    pub wants_sha256: bool,
+    /// The bytes of the source's earlier layers, and of all its layers.
+    pub progress: Progress,
 }
 
-fn open_unpinned(url: &str, network: &Network, limits: Limits) -> Result<Stream> {
-    match net::file_path(url)? {
-        Some(path) => Stream::of_file(&regular_file(File::open(path))?),
-        None => Client::new(network, limits.stall)?.download(url, Trust::Transport),
-    }
-}
-
-fn regular_file(opened: io::Result<File>) -> Result<File> {
-    let file = opened.map_err(unreadable_file)?;
-    if file.metadata().map_err(unreadable_file)?.is_file() {
-        Ok(file)
-    } else {
-        Err(Error::download("it is not a regular file; give the path of the archive itself"))
-    }
-}
-
-#[expect(clippy::needless_pass_by_value, reason = "an argument of map_err")]
-fn unreadable_file(error: io::Error) -> Error {
-    Error::download(format!("cannot read the file: {error}; put it at that path, or correct the URL"))
-}
-
-/// Bytes that nothing vouches for yet.
-pub struct Stream {
-    pub reader: Box<dyn Read>,
-    pub length: Option<u64>,
-    pub explain: fn(io::Error) -> Error,
-}
-
-impl Stream {
-    pub fn of_file(file: &File) -> Result<Self> {
-        let length = Some(file.metadata().map_err(unreadable_file)?.len());
-        Ok(Self { reader: Box::new(file.try_clone().map_err(unreadable_file)?), length, explain: unreadable_file })
-    }
-
-    pub fn sha256(self, limit: u64) -> Result<Digest> {
-        let mut hasher = Context::new(&SHA256);
-        self.drain(limit, 0, &mut |bytes| {
-            hasher.update(bytes);
-            Ok(())
-        })?;
-        Ok(Digest::of(hasher))
-    }
-
-    pub fn into_bytes(self, limit: u64) -> Result<Vec<u8>> {
-        let mut all = Vec::new();
-        self.drain(limit, 0, &mut |bytes| {
-            all.extend_from_slice(bytes);
-            Ok(())
-        })?;
-        Ok(all)
-    }
-
-    /// Hands all bytes to `sink`, and returns their number added to `used`.
-    fn drain(mut self, limit: u64, mut used: u64, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
-        within_limit(used.saturating_add(self.length.unwrap_or(0)), limit)?;
-        let mut buffer = vec![0; CHUNK];
-        loop {
-            match self.reader.read(&mut buffer) {
-                Ok(0) => return Ok(used),
-                Ok(count) => {
-                    used += count as u64;
-                    within_limit(used, limit)?;
-                    sink(&buffer[..count])?;
-                }
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err((self.explain)(error)),
-            }
-        }
-    }
-}
-
-pub fn within_limit(bytes: u64, limit: u64) -> Result<()> {
-    if bytes <= limit {
-        return Ok(());
-    }
-    Err(Error::too_large(format!("the download is larger than the limit of {}; use a smaller source", size(limit))))
-}
-
-/// Turns streams into files whose digest is known to be right.
-pub struct Verifier<'a> {
+pub struct Blobs<'a> {
     request: &'a Request<'a>,
     disk: &'a Disk,
-    dir: &'a Path,
     downloaded: Cell<u64>,
+    /// Whether the last blob began with bytes from an earlier try.
+    pub resumed: Cell<bool>,
 }
 
-impl<'a> Verifier<'a> {
-    pub fn new(request: &'a Request<'a>, disk: &'a Disk, dir: &'a Path) -> Self {
-        Self { request, disk, dir, downloaded: Cell::new(0) }
+impl<'a> Blobs<'a> {
+    pub fn new(request: &'a Request<'a>, disk: &'a Disk) -> Self {
+        Self { request, disk, downloaded: Cell::new(0), resumed: Cell::new(false) }
     }
 
-    /// Saves the stream in a file without a name, which goes when it is closed.
-    pub fn save(&self, stream: Stream, digest: &Digest) -> Result<File> {
-        let length = stream.length.unwrap_or(0);
-        within_limit(length, self.request.limits.download_bytes)?;
-        self.disk.require(length)?;
-        let path = self.dir.join("download");
-        let file = File::create_new(&path).map_err(Error::host)?;
-        fs::remove_file(&path).map_err(Error::host)?;
-        let mut writer = self.disk.writer(&file);
-        self.verify(stream, digest, &mut |bytes| writer.append(bytes))?;
-        writer.finish()?;
-        Ok(file)
+    pub fn read_host_file<T: Send>(&self, path: &Path, pin: &Pin, unpack: impl Unpack<T>) -> Result<Verified<T>> {
+        let mut file = Download::of_file((self.request.open_file)(path))?;
+        self.resumed.set(false);
+        self.pass(pin, file.total(), &mut || file.chunk(), unpack)
     }
 
-    /// Checks a file on the host and lends it to `unpack` where it lies, which spares a copy.
-    pub fn with_host_file(&self, path: &Path, digest: &Digest, unpack: impl FnOnce(&File) -> Result<()>) -> Result<()> {
-        let mut file = regular_file((self.request.open_file)(path))?;
-        let version = |file: &File| {
-            file.metadata().map(|stat| (stat.len(), stat.ctime(), stat.ctime_nsec())).map_err(unreadable_file)
-        };
-        let before = version(&file)?;
-        file.rewind().map_err(unreadable_file)?;
-        self.verify(Stream::of_file(&file)?, digest, &mut |_| Ok(()))?;
-        let unpacked = unpack(&file);
-        if version(&file)? != before {
-            return Err(Error::mismatch("the file changed while it was read; leave it alone until the node has it"));
+    /// `open` asks for the bytes from an offset on. They are also kept on disk, so that the next try goes on from there.
+    pub fn download<'d, T: Send>(
+        &self,
+        open: impl FnOnce(u64) -> Result<Download<'d>>,
+        pin: &Pin,
+        unpack: impl Unpack<T>,
+    ) -> Result<Verified<T>> {
+        let whole = self.kept(pin.digest);
+        if let Some(stat) = paths::lookup(&whole)? {
+            self.resumed.set(true);
+            self.disk.count(stat.len());
+            let mut file = Download::of_file(File::open(whole))?;
+            return self.pass(pin, file.total(), &mut || file.chunk(), unpack);
         }
-        unpacked
+        let part = whole.with_extension("part");
+        let offset = paths::lookup(&part)?.map_or(0, |stat| stat.len());
+        self.resumed.set(offset > 0);
+        self.disk.count(offset);
+        // First, so that nothing is unpacked again while the server is still down.
+        let mut rest = open(offset)?;
+        fs::create_dir_all(self.request.downloads).map_err(Error::host)?;
+        let file = File::options().write(true).create(true).truncate(false).open(&part).map_err(Error::host)?;
+        let mut start = Some(Download::of_file(File::open(&part))?);
+        let mut writer = self.disk.writer(&file, offset);
+        let total = rest.total();
+        let mut next = || {
+            if let Some(chunk) = start.as_mut().map(Download::chunk).transpose()?.flatten() {
+                return Ok(Some(chunk));
+            }
+            start = None;
+            let chunk = rest.chunk()?;
+            chunk.as_deref().map(|bytes| writer.append(bytes)).transpose()?;
+            Ok(chunk)
+        };
+        let verified = self.pass(pin, total, &mut next, unpack);
+        let finished = writer.finish();
+        let verified = verified?;
+        finished?;
+        if !self.disk.is_full() {
+            fs::rename(part, whole).map_err(Error::host)?;
+        }
+        Ok(verified)
     }
 
-    fn verify(&self, stream: Stream, digest: &Digest, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let mut hasher = digest.hasher();
-        let used = stream.drain(self.request.limits.download_bytes, self.downloaded.get(), &mut |bytes| {
-            Error::unless_cancelled(self.request.cancelled)?;
-            hasher.update(bytes);
-            sink(bytes)
-        })?;
-        self.downloaded.set(used);
-        digest.verify(hasher)
+    /// Reads what [`Self::download`] has verified once more.
+    pub fn read_again<T: Send>(&self, digest: &Digest, unpack: impl Unpack<T>) -> Result<T> {
+        let file = File::open(self.kept(digest)).map_err(Error::host)?;
+        let feed = |sender: &pipe::Sender| {
+            pipe::fill(file, sender);
+            Ok(())
+        };
+        beside(feed, unpack).map(|((), made)| made)
     }
+
+    fn kept(&self, digest: &Digest) -> PathBuf {
+        self.request.downloads.join(digest.hex())
+    }
+
+    fn pass<T: Send>(
+        &self,
+        pin: &Pin,
+        total: Option<u64>,
+        next: &mut dyn FnMut() -> Result<Option<Vec<u8>>>,
+        unpack: impl Unpack<T>,
+    ) -> Result<Verified<T>> {
+        let limit = self.request.limits.download_bytes;
+        within_limit(self.downloaded.get().saturating_add(total.unwrap_or(0)), limit)?;
+        let feed = |sender: &pipe::Sender| {
+            let mut progress = Progress { total: pin.progress.total.or(total), ..pin.progress };
+            let (mut hasher, mut head) = (pin.digest.hasher(), Vec::new());
+            let mut sha256 = pin.wants_sha256.then(|| Context::new(&SHA256));
+            while let Some(chunk) = next()? {
+                Error::unless_cancelled(self.request.cancelled)?;
+                self.downloaded.update(|bytes| bytes + chunk.len() as u64);
+                within_limit(self.downloaded.get(), limit)?;
+                content::extend_head(&mut head, &chunk);
+                sha256.iter_mut().chain([&mut hasher]).for_each(|hasher| hasher.update(&chunk));
+                progress.bytes += chunk.len() as u64;
+                (self.request.progress)(progress);
+                // If the unpacking has failed, the digest must still say whether the source or the transfer is at fault.
+                let _ = sender.send(Ok(chunk));
+            }
+            pin.digest.verify(hasher, &head).map(|()| sha256.map(Digest::of))
+        };
+        beside(feed, unpack).map(|(sha256, made)| Verified { made, sha256 })
+    }
+}
+
+/// Runs `unpack` on a thread of its own while `feed` runs here. The error of `feed` comes first.
+fn beside<F, T: Send>(feed: impl FnOnce(&pipe::Sender) -> Result<F>, unpack: impl Unpack<T>) -> Result<(F, T)> {
+    thread::scope(|scope| {
+        let (sender, reader) = pipe::new();
+        let work = || {
+            // Linux takes this for the one thread and those that it starts, and derives their I/O priority from it.
+            let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 19);
+            unpack(reader)
+        };
+        let unpacking =
+            thread::Builder::new().name("unpack".into()).spawn_scoped(scope, work).map_err(Error::no_thread)?;
+        let outcome = feed(&sender);
+        drop(sender);
+        let made = unpacking.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Ok((outcome?, made?))
+    })
 }

@@ -1,16 +1,16 @@
 //! Writing without filling the node's disk or the pod's memory.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use nix::sys::statvfs::fstatvfs;
 use nix::unistd::syncfs;
+use sandbar_fetch::{CHUNK, Error, ErrorKind, Result};
 
-use crate::CHUNK;
-use crate::error::{Error, Result};
+use crate::reserve::Reserve;
 
 /// Free space is looked at again, and write-back started, after this many bytes.
 const STRIDE: u64 = 4 << 20;
@@ -20,61 +20,128 @@ const MOST_DIRTY: u64 = 16 << 20;
 const BLOCK: u64 = 4096;
 static ZEROS: [u8; CHUNK] = [0; CHUNK];
 
+/// An amount of disk.
+#[derive(Clone, Copy, Default)]
+pub struct Space {
+    pub bytes: u64,
+    pub inodes: u64,
+}
+
+/// Once the reserve is reached it only counts, so that the error can say how much is missing.
 pub struct Disk {
     directory: File,
-    reserve: Option<u64>,
+    reserve: Reserve,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// All that was claimed, written or not.
+    needed: Space,
     /// What may still be written before free space is looked at again.
-    allowance: Cell<u64>,
+    allowance: Space,
+    is_full: bool,
     /// Bytes of small files that wait in the page cache.
-    dirty: Cell<u64>,
+    dirty: u64,
 }
 
 impl Disk {
-    pub fn open(directory: &Path, reserve: Option<u64>) -> Result<Self> {
-        let directory = File::open(directory).map_err(Error::host)?;
-        Ok(Self { directory, reserve, allowance: Cell::new(0), dirty: Cell::new(0) })
+    pub fn open(directory: &Path, reserve: Reserve) -> Result<Self> {
+        Ok(Self { directory: File::open(directory).map_err(Error::host)?, reserve, state: Mutex::default() })
     }
 
-    /// Fails unless `bytes` fit above the reserve, and returns how many do.
-    pub fn require(&self, bytes: u64) -> Result<u64> {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.state().is_full
+    }
+
+    pub fn needed(&self) -> Space {
+        self.state().needed
+    }
+
+    /// What is free, and what must stay so. Some filesystems count no inodes, or nothing at all.
+    fn look(&self) -> Result<(Space, Space)> {
         let stat = fstatvfs(&self.directory).map_err(Error::host)?;
-        if stat.blocks() == 0 {
-            // Some filesystems report no size at all.
-            return Ok(u64::MAX);
+        let bytes = |blocks: u64| blocks.saturating_mul(stat.fragment_size());
+        let free = Space {
+            bytes: if stat.blocks() == 0 { u64::MAX } else { bytes(stat.blocks_available()) },
+            inodes: if stat.files() == 0 { u64::MAX } else { stat.files_free() },
+        };
+        let kept =
+            Space { bytes: self.reserve.bytes_of(bytes(stat.blocks())), inodes: self.reserve.inodes_of(stat.files()) };
+        Ok((free, kept))
+    }
+
+    /// Fails unless `needed` fits above the reserve.
+    pub fn require(&self, needed: Space) -> Result<()> {
+        let (free, kept) = self.look()?;
+        let missing = |needed: u64, kept: u64, free: u64| needed.saturating_add(kept).saturating_sub(free);
+        let mebibytes = |bytes: u64| format!("{} MiB", bytes.div_ceil(1 << 20));
+        let inodes = |count: u64| format!("{count} inodes");
+        let [needed, kept, missing] =
+            match (missing(needed.bytes, kept.bytes, free.bytes), missing(needed.inodes, kept.inodes, free.inodes)) {
+                (0, 0) => return Ok(()),
+                (0, count) => [needed.inodes, kept.inodes, count].map(inodes),
+                (bytes, _) => [needed.bytes, kept.bytes, bytes].map(mebibytes),
+            };
+        let message = format!(
+            "the node's disk lacks {missing}: staging takes at least {needed}, and {kept} must stay free so that the \
+             kubelet evicts no pod; free that much, or set the chart's agent.installDir to another disk"
+        );
+        Err(Error::new(ErrorKind::DiskFull, message))
+    }
+
+    /// Accounts for bytes that are on the disk already.
+    pub fn count(&self, bytes: u64) {
+        self.state().needed.bytes += bytes;
+    }
+
+    /// Accounts for a new file, directory or link, and says whether it may be made.
+    pub fn claim_entry(&self) -> Result<bool> {
+        self.claim(Space { bytes: BLOCK, inodes: 1 })
+    }
+
+    fn claim(&self, space: Space) -> Result<bool> {
+        let mut state = self.state();
+        state.needed = Space { bytes: state.needed.bytes + space.bytes, inodes: state.needed.inodes + space.inodes };
+        let less = |from: Space, part: Space| {
+            Some(Space { bytes: from.bytes.checked_sub(part.bytes)?, inodes: from.inodes.checked_sub(part.inodes)? })
+        };
+        if !state.is_full && less(state.allowance, space).is_none() {
+            let (free, kept) = self.look()?;
+            let room = less(free, kept).unwrap_or_default();
+            state.allowance = Space { bytes: room.bytes.min(STRIDE), ..room };
         }
-        let total = stat.blocks().saturating_mul(stat.fragment_size());
-        let reserve = self.reserve.unwrap_or((total / 10).min(2 << 30));
-        let room = stat.blocks_available().saturating_mul(stat.fragment_size()).saturating_sub(reserve);
-        if room < bytes { Err(Error::disk_full()) } else { Ok(room) }
-    }
-
-    /// Accounts for a new file, directory or link.
-    pub fn claim_entry(&self) -> Result<()> {
-        self.claim(BLOCK)
-    }
-
-    fn claim(&self, bytes: u64) -> Result<()> {
-        if self.allowance.get() < bytes {
-            self.allowance.set(self.require(bytes)?.min(STRIDE));
+        match less(state.allowance, space) {
+            Some(rest) => state.allowance = rest,
+            None => state.is_full = true,
         }
-        self.allowance.set(self.allowance.get().saturating_sub(bytes));
-        Ok(())
+        Ok(!state.is_full)
     }
 
-    pub fn writer<'a>(&'a self, file: &'a File) -> Writer<'a> {
-        Writer { disk: self, file, length: 0, dirty: 0, ends_in_hole: false }
+    /// Appends to a file that has `length` bytes.
+    pub fn writer<'a>(&'a self, file: &'a File, length: u64) -> Writer<'a> {
+        Writer { file: Some(file), length, ..self.counter() }
+    }
+
+    /// For a file that there is no room to make.
+    pub fn counter(&self) -> Writer<'_> {
+        Writer { disk: self, file: None, length: 0, dirty: 0, ends_in_hole: false }
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.dirty.set(0);
+        self.state().dirty = 0;
         syncfs(&self.directory).map_err(Error::host)
     }
 }
 
-/// Appends to a new file. Runs of zeros become holes.
+/// Appends to a file. Runs of zeros become holes.
 pub struct Writer<'a> {
     disk: &'a Disk,
-    file: &'a File,
+    file: Option<&'a File>,
     length: u64,
     dirty: u64,
     ends_in_hole: bool,
@@ -84,9 +151,11 @@ impl Writer<'_> {
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         let count = bytes.len() as u64;
         self.ends_in_hole = count >= BLOCK && ZEROS.get(..bytes.len()) == Some(bytes);
-        if !self.ends_in_hole {
-            self.disk.claim(count)?;
-            self.file.write_all_at(bytes, self.length).map_err(Error::host)?;
+        if !self.ends_in_hole && !self.disk.claim(Space { bytes: count, inodes: 0 })? {
+            self.file = None;
+        }
+        if let Some(file) = self.file.filter(|_| !self.ends_in_hole) {
+            file.write_all_at(bytes, self.length).map_err(Error::host)?;
             self.dirty += count;
         }
         self.length += count;
@@ -97,20 +166,24 @@ impl Writer<'_> {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        if self.ends_in_hole {
-            self.file.set_len(self.length).map_err(Error::host)?;
+        if let Some(file) = self.file.filter(|_| self.ends_in_hole) {
+            file.set_len(self.length).map_err(Error::host)?;
         }
         if self.dirty >= SMALL_FILE {
             self.write_back();
         }
-        self.disk.dirty.set(self.disk.dirty.get() + self.dirty.next_multiple_of(BLOCK));
-        if self.disk.dirty.get() >= MOST_DIRTY { self.disk.sync() } else { Ok(()) }
+        let dirty = {
+            let mut state = self.disk.state();
+            state.dirty += self.dirty.next_multiple_of(BLOCK);
+            state.dirty
+        };
+        if dirty >= MOST_DIRTY { self.disk.sync() } else { Ok(()) }
     }
 
     /// Dirty pages count against the pod's memory and cannot be reclaimed. This advice starts writing them without
     /// waiting, and drops those already written. If it is refused, the final sync still writes everything.
     fn write_back(&mut self) {
-        let _ = posix_fadvise(self.file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED);
+        let _ = self.file.map(|file| posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED));
         self.dirty = 0;
     }
 }

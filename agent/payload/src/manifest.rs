@@ -22,9 +22,8 @@ use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, open, readlinkat};
 use nix::sys::stat::{Mode, SFlag, fstatat};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use ring::digest::{Context, SHA256};
+use sandbar_fetch::{Digest, Error, Result, quoted};
 
-use crate::digest::Digest;
-use crate::error::{Error, Result, quoted};
 use crate::paths::{self, lstat};
 
 pub const FILES: &str = "files";

@@ -8,8 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
-
-use crate::error::{Error, Result, quoted};
+use sandbar_fetch::{Error, Result, quoted};
 
 /// Well under the kernel's 4096, so that the tree still works after it is moved.
 const LONGEST_PATH: usize = 2048;

@@ -7,10 +7,11 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::disk::Disk;
-use crate::error::{Error, Result, quoted, size};
+use sandbar_fetch::{CHUNK, Error, Result, quoted, size};
+
+use crate::disk::{Disk, Writer};
 use crate::paths::{self, Destination};
-use crate::{CHUNK, Request};
+use crate::request::Rules;
 
 /// All that is kept of an entry's metadata. Owners, setuid bits and extended attributes are not.
 #[derive(Clone, Copy)]
@@ -21,7 +22,7 @@ pub struct Attributes {
 
 pub struct Tree<'a> {
     root: PathBuf,
-    request: &'a Request<'a>,
+    pub rules: Rules<'a>,
     disk: &'a Disk,
     bytes: u64,
     entries: u64,
@@ -31,15 +32,19 @@ pub struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn create(root: PathBuf, request: &'a Request<'a>, disk: &'a Disk) -> Result<Self> {
+    pub fn create(root: PathBuf, rules: Rules<'a>, disk: &'a Disk) -> Result<Self> {
         create_dir(&root)?;
-        Ok(Self { root, request, disk, bytes: 0, entries: 0, last_parent: None, buffer: vec![0; CHUNK] })
+        Ok(Self { root, rules, disk, bytes: 0, entries: 0, last_parent: None, buffer: vec![0; CHUNK] })
+    }
+
+    pub fn is_only_counting(&self) -> bool {
+        self.disk.is_full()
     }
 
     pub fn count_entry(&mut self) -> Result<()> {
-        Error::unless_cancelled(self.request.cancelled)?;
+        Error::unless_cancelled(self.rules.cancelled)?;
         self.entries += 1;
-        let limit = self.request.limits.entries;
+        let limit = self.rules.limits.entries;
         if self.entries > limit {
             return Err(Error::too_large(format!("it has more entries than the limit of {limit}; pack fewer files")));
         }
@@ -48,12 +53,12 @@ impl<'a> Tree<'a> {
 
     /// Refuses a stated size before any of it is written.
     pub fn expect_bytes(&self, bytes: u64) -> Result<()> {
-        let limit = self.request.limits.unpacked_bytes;
+        let limit = self.rules.limits.unpacked_bytes;
         if self.bytes.saturating_add(bytes) > limit { Err(too_many_bytes(limit)) } else { Ok(()) }
     }
 
     pub fn add_directory(&mut self, path: &Path) -> Result<()> {
-        let full = self.place(path).map(|real| self.root.join(real))?;
+        let Some(full) = self.place(path)?.map(|real| self.root.join(real)) else { return Ok(()) };
         if paths::lookup(&full)?.is_some_and(|stat| stat.is_dir()) {
             return Ok(());
         }
@@ -63,7 +68,9 @@ impl<'a> Tree<'a> {
 
     /// Returns the file's length.
     pub fn add_file(&mut self, path: &Path, attributes: Attributes, content: &mut dyn Read) -> Result<u64> {
-        let full = self.place(path).map(|real| self.root.join(real))?;
+        let Some(full) = self.place(path)?.map(|real| self.root.join(real)) else {
+            return self.copy(content, &mut self.disk.counter());
+        };
         let file = match File::create_new(&full) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 self.remove(&full)?;
@@ -72,31 +79,35 @@ impl<'a> Tree<'a> {
             created => created,
         }
         .map_err(Error::host)?;
-        let before = self.bytes;
-        let mut writer = self.disk.writer(&file);
-        loop {
-            Error::unless_cancelled(self.request.cancelled)?;
-            let count = content.read(&mut self.buffer).map_err(Error::unreadable)?;
-            if count == 0 {
-                break;
-            }
-            self.expect_bytes(count as u64)?;
-            self.bytes += count as u64;
-            writer.append(&self.buffer[..count])?;
-        }
+        let mut writer = self.disk.writer(&file, 0);
+        let length = self.copy(content, &mut writer)?;
         writer.finish()?;
         let mode = if attributes.executable { 0o755 } else { 0o644 };
         file.set_permissions(Permissions::from_mode(mode)).map_err(Error::host)?;
         // Every filesystem can store a time up to 2038.
         let mtime = Duration::from_secs(attributes.mtime.min(u64::from(i32::MAX.unsigned_abs())));
         file.set_modified(SystemTime::UNIX_EPOCH + mtime).map_err(Error::host)?;
-        Ok(self.bytes - before)
+        Ok(length)
+    }
+
+    fn copy(&mut self, content: &mut dyn Read, writer: &mut Writer) -> Result<u64> {
+        let before = self.bytes;
+        loop {
+            Error::unless_cancelled(self.rules.cancelled)?;
+            let count = content.read(&mut self.buffer).map_err(Error::unreadable)?;
+            if count == 0 {
+                return Ok(self.bytes - before);
+            }
+            self.expect_bytes(count as u64)?;
+            self.bytes += count as u64;
+            writer.append(&self.buffer[..count])?;
+        }
     }
 
     /// With `rebase`, the absolute `target` is taken to start at the top of the tree, and is made relative.
     pub fn add_symlink(&mut self, path: &Path, target: &Path, rebase: bool) -> Result<()> {
         paths::storable(target)?;
-        let real = self.place(path)?;
+        let Some(real) = self.place(path)? else { return Ok(()) };
         let parent = real.parent().unwrap_or(Path::new(""));
         let target = if rebase { paths::relative(parent, target) } else { target.to_owned() };
         let full = self.root.join(real);
@@ -107,8 +118,9 @@ impl<'a> Tree<'a> {
 
     /// Returns false if `target` is not a file or a link in the tree.
     pub fn add_hard_link(&mut self, path: &Path, target: &Path) -> Result<bool> {
-        let Some(original) = self.find(target)? else { return Ok(false) };
-        let full = self.place(path).map(|real| self.root.join(real))?;
+        let original = self.find(target)?;
+        let Some(full) = self.place(path)?.map(|real| self.root.join(real)) else { return Ok(true) };
+        let Some(original) = original else { return Ok(false) };
         if full == original {
             return Ok(true);
         }
@@ -142,7 +154,7 @@ impl<'a> Tree<'a> {
     /// A later entry can change where an earlier link leads, so links are judged when a source is complete.
     pub fn refuse_escaping_links(&self, allow_absolute: bool) -> Result<()> {
         paths::walk(&self.root, &mut |path, entry| {
-            Error::unless_cancelled(self.request.cancelled)?;
+            Error::unless_cancelled(self.rules.cancelled)?;
             if !entry.file_type().map_err(Error::host)?.is_symlink() {
                 return Ok(());
             }
@@ -163,12 +175,14 @@ impl<'a> Tree<'a> {
         Ok(paths::lookup(&full)?.filter(|stat| !stat.is_dir()).map(|_| full))
     }
 
-    /// Makes the directories above `path`, and returns where it really lies.
-    fn place(&mut self, path: &Path) -> Result<PathBuf> {
+    /// Makes the directories above `path`, and returns where it really lies, or `None` once the disk is full.
+    fn place(&mut self, path: &Path) -> Result<Option<PathBuf>> {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Err(Error::invalid("a file or link has no name; give it one"));
         };
-        self.disk.claim_entry()?;
+        if !self.disk.claim_entry()? {
+            return Ok(None);
+        }
         let real = match &self.last_parent {
             Some((named, real)) if named == parent => real.join(name),
             _ => {
@@ -178,7 +192,7 @@ impl<'a> Tree<'a> {
             }
         };
         paths::storable(&real)?;
-        Ok(real)
+        Ok(Some(real))
     }
 
     fn make_parent(&mut self, parent: &Path, entry: &Path) -> Result<PathBuf> {

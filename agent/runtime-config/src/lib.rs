@@ -14,7 +14,7 @@ mod shim;
 mod toml;
 mod types;
 
-pub use detect::{Overrides, detect};
+pub use detect::{Kubelet, Overrides, detect, kubelet_settings, registry_settings};
 pub use edit::glob::matches as glob_matches;
 pub use edit::masked_diff;
 pub use plan::plan;

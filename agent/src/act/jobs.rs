@@ -1,8 +1,10 @@
 //! Downloads and probes, each on a thread of its own, so that none holds up a status, a repair or a rollback.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 
 use jiff::Timestamp;
 use sandbar_api::{PodName, Reason};
@@ -10,8 +12,8 @@ use sandbar_runtime_config::Runtime;
 
 use crate::cluster::Cluster;
 use crate::host::{Host, System, journal};
-use crate::install::{launcher, payload, pins};
-use crate::model::{Action, Error, Job, Observed, Output, PodOutcome, Probe, ProbeKind, Result, Settings};
+use crate::install::{launcher, osbuilder, payload, pins};
+use crate::model::{Action, Error, Job, Observed, Output, PodOutcome, Probe, ProbeKind, Result, Settings, Transfer};
 
 /// Runs a job. The simulation does so inline, or never.
 pub type Spawn = Box<dyn Fn(&Job, Box<dyn FnOnce() + Send>) + Send>;
@@ -36,6 +38,7 @@ struct Running {
     action: Action,
     began: Timestamp,
     cancelled: Arc<AtomicBool>,
+    transfer: Arc<Mutex<Transfer>>,
     result: mpsc::Receiver<Result<Output>>,
 }
 
@@ -47,6 +50,11 @@ impl Jobs {
     /// Those that were cancelled count too, until they have let go of their files.
     pub fn running(&self) -> Vec<Action> {
         self.running.iter().map(|job| job.action.clone()).collect()
+    }
+
+    pub fn transfers(&self) -> BTreeMap<PathBuf, Transfer> {
+        let reported = |job: &Running| Some((job.action.job()?.dir()?.clone(), *job.transfer.lock().ok()?));
+        self.running.iter().filter_map(reported).filter(|(_, transfer)| transfer.is_reported()).collect()
     }
 
     /// The jobs that have ended, each with when it began. One that was cancelled has no result.
@@ -88,20 +96,27 @@ impl Jobs {
             |job: &&Job| !self.running.iter().any(|it| it.action.job().is_some_and(|it| it.competes_with(job)));
         let Some(job) = action.job().filter(is_free) else { return false };
         let (cancelled, (sender, result)) = (Arc::<AtomicBool>::default(), mpsc::channel());
+        let transfer = Arc::new(Mutex::new(Transfer::begun(host.system.now())));
         self.running.push(Running {
             action: action.clone(),
             began: host.system.now(),
             cancelled: cancelled.clone(),
+            transfer: transfer.clone(),
             result,
         });
         let (root, layout, facts) = (host.root.clone(), host.layout.clone(), host.facts.clone());
         let (own, runtime) = (job.clone(), observed.runtime.runtime.clone().zip(observed.invocation()));
         let version = action.subject.version().to_owned();
+        let container_runtime = observed.runtime.clone();
         let work = move || {
             let host = Host { root: &root, system: &*world.system, layout: &layout, facts: &facts };
             let cancelled = || cancelled.load(Ordering::Relaxed);
+            let progress = |it: sandbar_payload::Progress| {
+                let _ = transfer.lock().map(|mut transfer| transfer.advance(it.bytes, it.total, host.system.now()));
+            };
             let _ = sender.send(match &own {
-                Job::Stage(it) => payload::stage(host, it, &world.settings, &cancelled).map(|()| Output::Nothing),
+                Job::Stage(it) => payload::stage(host, it, &world.settings, &container_runtime, &cancelled, &progress)
+                    .map(|()| Output::Nothing),
                 Job::Audit(dir) => Ok(payload::audit(host, dir).map_or(Output::Nothing, Output::Damage)),
                 Job::Probe(probe) => run_probe(host, &world, (probe, &version), runtime, &cancelled),
             });
@@ -129,6 +144,10 @@ fn run_probe(
 ) -> Result<Output> {
     let (cluster, (runtime, invocation)) =
         world.cluster.as_ref().zip(runtime).ok_or_else(|| Error::no_probe("nothing answers"))?;
+    let guest_image = match (probe.kind == ProbeKind::Sandbox).then(|| osbuilder::wait(host, cancelled)).transpose() {
+        Ok(failure) => failure.flatten(),
+        Err(still_running) => return Ok(Output::Pod(PodOutcome::NoAnswer(still_running), None)),
+    };
     let is_check = matches!(probe.kind, ProbeKind::Check(_));
     let name = format!("{}-{:016x}", if is_check { "check" } else { "probe" }, RandomState::new().hash_one(version));
     let is_sandboxed = is_check || probe.kind == ProbeKind::Sandbox;
@@ -136,7 +155,7 @@ fn run_probe(
         pins::admit_probe(host, &PodName::new(&world.settings.probe_namespace, &name), version)?;
     }
     let since = host.system.now();
-    let journal = || journal::tail(host.system, &runtime.unit, since);
+    let journal = || guest_image.clone().or_else(|| journal::tail(host.system, &runtime.unit, since));
     let has_died = || !host.system.ask_cri(&runtime.socket).is_ok_and(|cri| cri.invocation == invocation);
     let (outcome, output) = cluster.probe(probe, &name, cancelled);
     Ok(match outcome {

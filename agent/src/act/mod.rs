@@ -13,7 +13,7 @@ use sandbar_runtime_config::Runtime;
 
 use crate::cluster::Cluster;
 use crate::host::{Host, Store, journal};
-use crate::install::{self, guard, launcher, modules, reboot_request, tree};
+use crate::install::{self, guard, labels, launcher, modules, reboot_request, tree};
 use crate::model::layout::RESERVE_FILE;
 use crate::model::{Action, ApiError, ChangeEvent, Error, Event, Garbage, Observed, Purpose, Result, Settings, Step};
 
@@ -68,7 +68,9 @@ impl Executor<'_> {
             Step::Reboot => self.reboot(),
             Step::RequestReboot => reboot_request::leave(host.root),
             Step::LoadModules => modules::load(host, self.store, subject),
-            Step::WriteFiles(files) => files.iter().try_for_each(|files| tree::write(host.root, files)),
+            Step::WriteFiles(files) => files
+                .iter()
+                .try_for_each(|files| tree::write(host.root, files).and_then(|()| labels::apply(host, subject))),
             Step::Link => launcher::link(host, subject, &self.observed.last_good, self.observed.sandboxes()),
             Step::Switch => launcher::activate(host, subject, self.observed.sandboxes()),
             Step::EditConfig => self.edit_config(subject),

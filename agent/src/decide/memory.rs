@@ -9,7 +9,7 @@ use sandbar_api::{Grant, Reason, SandboxNodeSpec, VerificationPolicy};
 
 use super::node::NodeEdit;
 use super::proof::Proof;
-use crate::model::{Action, Error, Event, Job, Key, Repairs, Step, later};
+use crate::model::{Action, Error, Event, Job, Key, Repairs, Step, Transfer, later};
 
 const MOST_RETRIES: usize = 64;
 
@@ -17,6 +17,8 @@ const MOST_RETRIES: usize = 64;
 pub struct Memory {
     /// The jobs that have not ended yet.
     pub running: Vec<Action>,
+    /// How far those that download have come, by their payload's directory.
+    pub transfers: BTreeMap<PathBuf, Transfer>,
     pub outage: Outage,
     /// When each large payload was last compared in full, and what was wrong with it.
     pub audits: BTreeMap<PathBuf, (Timestamp, Option<String>)>,
@@ -143,7 +145,8 @@ impl Memory {
             error.reason.backoff().unwrap_or((Duration::from_secs(usual.0), Duration::from_secs(usual.1)));
         let old = self.retries.get(&key).filter(|old| old.error.reason == error.reason);
         let pause = old.map_or(first, |old| (old.pause * 2).min(limit));
-        self.retries.insert(key, Retry { error, at: later(now, pause.mul_f64(0.5 + chance / 2.0)), pause });
+        let asked = error.retry_after.unwrap_or_default().mul_f64(1.0 + chance / 4.0);
+        self.retries.insert(key, Retry { error, at: later(now, pause.mul_f64(0.5 + chance / 2.0).max(asked)), pause });
     }
 
     /// For a change that has turned round or ended.

@@ -10,7 +10,7 @@ use sandbar_api::{BLOCKED_BY_LIMIT, Disruption, Grant, NextState, Reason, Reboot
 use super::context::Context;
 use super::decision::Decision;
 use super::{evict, others, proof};
-use crate::model::{Action, Change, Difference, Error, Event, HostDiff, Progress};
+use crate::model::{Action, Change, Difference, Error, Event, FIRST_REPORT, HostDiff, Progress};
 
 /// The id of a grant that the agent gives itself. The controller counts from 1.
 pub(super) const OWN_GRANT: i64 = 0;
@@ -80,7 +80,10 @@ fn staging(context: &Context, diff: &Arc<HostDiff>) -> Option<Decision> {
     let (attempt, error, message) = if let Some(unstaged @ Difference::Payload(payload, _)) = diff.unstaged() {
         let attempt = context.attempt(Action::new(unstaged.step(), diff, unstaged));
         let error = attempt.error.clone();
-        (attempt, error, format!("downloading and unpacking extension {}", payload.extension))
+        let progress = context.memory.transfers.get(&payload.dir).map(|it| format!(": {it}")).unwrap_or_default();
+        // A download wakes nobody until it ends.
+        let attempt = if attempt.jobs.is_empty() { attempt } else { attempt.or(context.wait(FIRST_REPORT)) };
+        (attempt, error, format!("downloading and unpacking extension {}{progress}", payload.extension))
     } else {
         let (attempt, refusal) = proof::check_admission(context, diff)?;
         (attempt, refusal, "asking whether a probe pod would be admitted".to_owned())

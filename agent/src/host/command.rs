@@ -49,12 +49,21 @@ async fn read_start(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> 
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// The `host-exec` side. It returns only if it fails.
-pub fn exec_on_host(host_root: &Path, program: &str, arguments: &[String]) -> io::Result<Infallible> {
+/// The `host-exec` side. It returns only if it fails. `as_kubelet` keeps the environment and takes the node's network.
+pub fn exec_on_host(host_root: &Path, program: &str, arguments: &[String], as_kubelet: bool) -> io::Result<Infallible> {
     if host_root != Path::new("/") {
+        if as_kubelet {
+            setns(File::open(host_root.join("proc/1/ns/net"))?, CloneFlags::CLONE_NEWNET)?;
+        }
         setns(File::open(host_root.join("proc/1/ns/mnt"))?, CloneFlags::CLONE_NEWNS)?;
     }
     let root = Root::new("/");
+    if as_kubelet {
+        return Err(std::process::Command::new(trusted_program(&root, program)?)
+            .args(arguments)
+            .current_dir("/")
+            .exec());
+    }
     let trusted_dirs: Vec<&str> = PATH.split(':').filter(|dir| root.check_trusted(Path::new(dir)).is_ok()).collect();
     Err(std::process::Command::new(trusted_program(&root, program)?)
         .args(arguments)

@@ -4,6 +4,7 @@ mod command;
 mod cri;
 mod facts;
 pub mod journal;
+pub mod kubelet;
 mod linux;
 pub mod lock;
 mod processes;

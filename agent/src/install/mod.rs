@@ -2,10 +2,13 @@
 
 pub mod guard;
 pub mod handlers;
+pub mod labels;
 pub mod launch;
 pub mod launcher;
 mod method;
 pub mod modules;
+mod node_settings;
+pub mod osbuilder;
 pub mod payload;
 pub mod pins;
 mod program;

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use sandbar_api::{Reason, Source};
-use sandbar_payload::{ErrorKind, Integrity, Limits, Network, Proxy, Request};
+use sandbar_payload::{BlobSignature, ErrorKind, Integrity, Network, Progress, Proxy, Request};
 
 use super::method;
+use super::node_settings::NodeSettings;
 use crate::host::Host;
-use crate::model::{Error, Payload, Result, Settings};
+use crate::model::{Error, ObservedRuntime, Payload, Result, Settings};
 
 /// A pass compares this many entries, which is all of gVisor's and Kata's releases.
 const ENTRIES_PER_PASS: usize = 1024;
@@ -35,22 +36,33 @@ pub fn is_named_right(host: Host, payload: &Payload) -> bool {
 }
 
 /// Downloads and unpacks beside the final directory, which appears whole or not at all.
-pub fn stage(host: Host, payload: &Payload, settings: &Settings, cancelled: &(dyn Fn() -> bool + Sync)) -> Result<()> {
+pub fn stage(
+    host: Host,
+    payload: &Payload,
+    settings: &Settings,
+    runtime: &ObservedRuntime,
+    cancelled: &(dyn Fn() -> bool + Sync),
+    progress: &dyn Fn(Progress),
+) -> Result<()> {
     let (root, partial, method) = (host.root, payload.partial_dir(), method(payload.method));
     let stage = || {
         root.remove(&partial)?;
         root.make_dirs(&partial)?;
+        let locate = |dir: &Path| root.locate(dir).map_err(|error| Error::io("resolve", dir, &error));
+        let node = NodeSettings::read(host, runtime, cancelled);
         let request = Request {
             sources: &sources(payload),
             shape: method.shape(),
             arch: &host.facts.architecture,
-            limits: Limits::default(),
+            limits: node.limits(),
             network: &network(settings),
+            pulls: &node.pulls(),
+            downloads: &locate(&payload.downloads_dir())?,
             open_file: &|path| root.open(path),
             cancelled,
+            progress,
         };
-        let real = root.locate(&partial).map_err(|error| Error::io("resolve", &partial, &error))?;
-        sandbar_payload::stage(&request, &real).map_err(explain)?;
+        sandbar_payload::stage(&request, &locate(&partial)?).map_err(explain)?;
         method.check_staged(host, &partial)?;
         root.remove(&payload.dir)?;
         root.rename(&partial, &payload.dir)
@@ -65,21 +77,29 @@ fn explain(error: sandbar_payload::Error) -> Error {
     let reason = match error.kind {
         ErrorKind::Download | ErrorKind::Cancelled => Reason::DownloadFailed,
         ErrorKind::DigestMismatch => Reason::DigestMismatch,
+        ErrorKind::Signature => Reason::SignatureInvalid,
         ErrorKind::ArchiveInvalid => Reason::ArchiveInvalid,
         ErrorKind::ArchiveTooLarge => Reason::ArchiveTooLarge,
         ErrorKind::DiskFull => Reason::DiskFull,
         ErrorKind::HostWrite => Reason::HostWriteFailed,
     };
-    Error::new(reason, error.message)
+    Error { retry_after: error.retry_after, ..Error::new(reason, error.message) }
 }
 
 fn sources(payload: &Payload) -> Vec<sandbar_payload::Source> {
     let location = |source: &Source| match &source.image {
-        Some(image) => sandbar_payload::Source::Image { reference: image.clone() },
+        Some(image) => sandbar_payload::Source::Image {
+            reference: image.clone(),
+            public_key: source.signature.as_ref().map(|it| it.public_key.clone()),
+        },
         None => sandbar_payload::Source::Url {
             url: source.url.clone().unwrap_or_default(),
             digest: source.content_digest(),
             file: source.file.clone(),
+            signature: source
+                .signature
+                .clone()
+                .map(|it| BlobSignature { public_key: it.public_key, url: it.url.unwrap_or_default() }),
         },
     };
     payload.sources.iter().map(location).collect()

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use sandbar_api::reasons::Class;
 use sandbar_api::{PodName, Reason};
@@ -22,13 +23,16 @@ pub struct Error {
     /// The PodDisruptionBudgets that refused an eviction.
     #[serde(skip)]
     pub budgets: Vec<PodName>,
+    /// How long a server asked to be left alone.
+    #[serde(skip)]
+    pub retry_after: Option<Duration>,
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), log_tail: None, budgets: Vec::new() }
+        Self { reason, message: message.into(), log_tail: None, budgets: Vec::new(), retry_after: None }
     }
 
     pub fn io(action: &str, path: &Path, error: &io::Error) -> Self {

@@ -16,6 +16,8 @@ pub const PROBES_DIR: &str = "/run/sandbar/probes";
 pub const MODULES_FILE: &str = "/etc/modules-load.d/sandbar.conf";
 /// Ends the name of a payload that is not whole yet.
 pub(super) const PARTIAL: &str = "partial";
+/// Ends the name of the directory with what has arrived of such a payload.
+pub(super) const DOWNLOADS: &str = "downloads";
 
 /// The install directory, which must allow programs. It is [`STATE_DIR`] unless configured.
 #[derive(Clone, Debug)]
@@ -51,7 +53,7 @@ impl Layout {
 
     pub fn payload_entry(&self, path: &Path) -> Option<PayloadEntry> {
         let name = path.file_name()?.to_str()?;
-        if name.rsplit_once('.').is_some_and(|(_, end)| end == PARTIAL) {
+        if name.rsplit_once('.').is_some_and(|(_, end)| end == PARTIAL || end == DOWNLOADS) {
             return Some(PayloadEntry::Partial);
         }
         let id = name.rsplit('-').next().filter(|id| is_hash(id, 16))?;

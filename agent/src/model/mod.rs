@@ -13,6 +13,7 @@ mod resolved;
 mod settings;
 mod state;
 mod step;
+mod transfer;
 
 use std::time::Duration;
 
@@ -29,6 +30,7 @@ pub use resolved::*;
 pub use settings::Settings;
 pub use state::*;
 pub use step::*;
+pub use transfer::*;
 
 pub fn later(time: Timestamp, pause: Duration) -> Timestamp {
     time.saturating_add(pause).unwrap_or(Timestamp::MAX)

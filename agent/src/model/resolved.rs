@@ -56,7 +56,10 @@ pub fn resolve(target: &Target, facts: &Facts, layout: &Layout) -> Resolved {
             error.get_or_insert(Error::new(Reason::NoMatchingSource, message));
         }
         // Released hosts depend on this name: another one would be a new download on every node.
-        let layer = |it: &Source| format!("{} {}", it.content_digest(), it.file.as_deref().unwrap_or_default());
+        let layer = |it: &Source| {
+            let signer = it.signer().map(|key| format!(" {key}")).unwrap_or_default();
+            format!("{} {}{signer}", it.content_digest(), it.file.as_deref().unwrap_or_default())
+        };
         let content = sources.iter().map(layer).collect::<Vec<_>>().join("\n");
         let dir = layout.payload(method, &short_hash(&format!("{}\n{content}", facts.architecture), 16));
         ResolvedExtension {
@@ -137,6 +140,11 @@ impl Payload {
     /// Where it is put together, so that it appears whole or not at all.
     pub fn partial_dir(&self) -> PathBuf {
         self.dir.with_extension(super::layout::PARTIAL)
+    }
+
+    /// Outlasts a failed try, so that the next goes on from there.
+    pub fn downloads_dir(&self) -> PathBuf {
+        self.dir.with_extension(super::layout::DOWNLOADS)
     }
 
     /// Differs when a source's address does, so that a corrected one is tried at once.

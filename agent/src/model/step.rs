@@ -221,7 +221,7 @@ impl Job {
     }
 
     /// Of the payload that it works on.
-    fn dir(&self) -> Option<&PathBuf> {
+    pub fn dir(&self) -> Option<&PathBuf> {
         match self {
             Self::Stage(Payload { dir, .. }) | Self::Audit(dir) => Some(dir),
             Self::Probe(_) => None,

@@ -10,7 +10,7 @@ use sandbar_runtime_config::Plan;
 use super::eligibility;
 use crate::host::Host;
 use crate::install::handlers::{self, NodeTraits};
-use crate::install::{self, launcher, modules, payload, tree};
+use crate::install::{self, labels, launcher, modules, payload, tree};
 use crate::model::{Difference, Error, HostDiff, ObservedRuntime, Payload, Resolved, Result, State, resolve};
 
 /// What jobs are doing to payloads, and what they have found.
@@ -105,9 +105,10 @@ impl Comparison<'_> {
                     let damage = "its program is named after an earlier URL".to_owned();
                     return (Some(Difference::Payload(stale.clone(), damage)), None);
                 }
-                blocker
-                    .or(rendered)
-                    .and_then(|it| Some(Difference::Files(tree::first_difference(host.root, &it)?, Some(it))))
+                blocker.or(rendered).and_then(|it| {
+                    let path = tree::first_difference(host.root, &it).or_else(|| labels::first_missing(host, resolved));
+                    Some(Difference::Files(path?, Some(it)))
+                })
             }
         };
         ((!os.is_settled()).then_some(Difference::Os(os)), files)

@@ -12,7 +12,7 @@ use crate::install::reboot_request;
 use crate::model::layout::{
     MODULES_FILE, PINS_DIR, PROBES_DIR, PayloadEntry, RESERVE_FILE, RUN_DIR, STATE_DIR, STATE_FILE,
 };
-use crate::model::{Garbage, InstallMethod, Layout, Observed, Requester, Resolved, State, later, resolve};
+use crate::model::{Difference, Garbage, InstallMethod, Layout, Observed, Requester, Resolved, State, later, resolve};
 
 pub(super) fn find(host: Host, store: &Store, observed: &Observed, background: &Background) -> Garbage {
     let (root, layout, state, good) = (host.root, host.layout, store.state(), &observed.last_good);
@@ -106,7 +106,11 @@ fn unused(host: Host, state: &State, observed: &Observed, background: &Backgroun
 
     let wanted = observed.diffs().map(|diff| &diff.resolved).chain(&previous).flat_map(Resolved::payloads);
     let mut kept: BTreeSet<PathBuf> = wanted.map(|payload| payload.dir.clone()).collect();
-    kept.extend(background.staging.iter().flat_map(|payload| [payload.dir.clone(), payload.partial_dir()]));
+    kept.extend(background.staging.iter().flat_map(|it| [it.dir.clone(), it.partial_dir(), it.downloads_dir()]));
+    kept.extend(observed.diffs().filter_map(|diff| match diff.unstaged()? {
+        Difference::Payload(payload, _) => Some(payload.downloads_dir()),
+        _ => None,
+    }));
     // Which payloads the last good state uses is not known after an OS upgrade that no source matches.
     let is_known = good.error.is_none() && good.unstaged().is_none();
     let mut payloads = entries(host, &layout.payloads());

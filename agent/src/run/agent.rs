@@ -117,7 +117,7 @@ impl Agent {
                 }
             }
         }
-        self.memory.running = self.jobs.running();
+        (self.memory.running, self.memory.transfers) = (self.jobs.running(), self.jobs.transfers());
 
         self.metrics.show_proof(self.store.state(), spec);
         let observed = self.observe(host, view.as_ref());

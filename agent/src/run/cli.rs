@@ -63,7 +63,12 @@ enum Command {
     /// Undo the change under way if the container runtime stays down. systemd runs this.
     Guard,
     #[command(hide = true)]
-    HostExec { program: String, arguments: Vec<String> },
+    HostExec {
+        #[arg(long)]
+        as_kubelet: bool,
+        program: String,
+        arguments: Vec<String>,
+    },
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -80,8 +85,10 @@ pub fn main() -> ExitCode {
     let result = match &cli.command {
         Some(Command::Probe) => return probe_program::report_kernel(),
         // Before there is a second thread.
-        Some(Command::HostExec { program, arguments }) => {
-            host::exec_on_host(cli.host_root(), program, arguments).map(drop).context(format!("cannot run {program}"))
+        Some(Command::HostExec { as_kubelet, program, arguments }) => {
+            host::exec_on_host(cli.host_root(), program, arguments, *as_kubelet)
+                .map(drop)
+                .context(format!("cannot run {program}"))
         }
         _ => tokio::runtime::Builder::new_current_thread()
             .enable_all()

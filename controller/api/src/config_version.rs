@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use toml_edit::TableLike;
 
 use crate::frozen::parse_config;
-use crate::{FrozenExtension, Handler, Install};
+use crate::{FrozenExtension, Handler, Install, Source};
 
 /// The `configVersion` of a node with nothing installed.
 pub const NO_VERSION: &str = "none";
@@ -40,8 +40,11 @@ fn extension_shape(extension: &FrozenExtension) -> Value {
 }
 
 fn install_shape(install: &Install) -> Value {
-    let sources: Vec<Value> =
-        install.sources().iter().map(|it| json!([it.content_digest(), it.file, it.arch, it.os_version])).collect();
+    let shape = |it: &Source| match (json!([it.content_digest(), it.file, it.arch, it.os_version]), it.signer()) {
+        (unsigned, None) => unsigned,
+        (unsigned, Some(key)) => json!([unsigned, key]),
+    };
+    let sources: Vec<Value> = install.sources().iter().map(shape).collect();
     match install {
         Install { archive: Some(_), .. } => json!(["archive", sources]),
         Install { sysext: Some(_), .. } => json!(["sysext", sources]),
@@ -137,6 +140,17 @@ mod tests {
         assert_eq!(edited("/handlers/0", "shim", json!("containerd-shim-runsc-v1")), plain);
         let resaved = "\u{feff}# note\r\nrunsc_config = { debug = 'true', platform = 'systrap' }\r\n";
         assert_eq!(edited("/handlers/0", "config", json!(resaved)), plain);
+    }
+
+    #[test]
+    fn a_signatures_key_counts_but_not_its_layout_or_address() {
+        let signed = |key: &str, url: &str| {
+            let pem = format!("-----BEGIN PUBLIC KEY-----{key}-----END PUBLIC KEY-----");
+            edited("/install/archive/sources/0", "signature", json!({"publicKey": pem, "url": url}))
+        };
+        assert_eq!(signed("\nAB\nCD\n", "https://a"), signed("\r\n  ABCD\r\n  ", "https://b"));
+        assert_ne!(signed("ABCD", "https://a"), signed("ABCE", "https://a"));
+        assert_ne!(signed("ABCD", "https://a"), version(&[("gvisor", gvisor())]));
     }
 
     #[test]

@@ -107,12 +107,32 @@ pub struct Source {
     /// Only for nodes whose OS version (`OSTREE_VERSION` or `VERSION_ID` in os-release) starts with this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub os_version: Option<String>,
+    /// Take it only if cosign signed it with this key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
+}
+
+/// A signature that cosign made with a key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Signature {
+    /// The content of `cosign.pub`: an ECDSA P-256 key in PEM.
+    pub public_key: String,
+    /// For a `url` source, the address of what `cosign sign-blob` wrote. An image's signature is in its registry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
 }
 
 impl Source {
     pub fn is_for(&self, architecture: &str, os_version: &str) -> bool {
         self.arch.as_ref().is_none_or(|arch| arch == architecture)
             && self.os_version.as_ref().is_none_or(|prefix| os_version.starts_with(prefix))
+    }
+
+    /// The key that must have signed it, however its PEM is indented or wrapped.
+    pub fn signer(&self) -> Option<String> {
+        let pem = &self.signature.as_ref()?.public_key;
+        Some(pem.split("-----").nth(2).unwrap_or(pem).split_whitespace().collect())
     }
 
     /// What pins the content, whatever its location.

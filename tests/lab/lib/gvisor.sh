@@ -12,8 +12,9 @@ setup_gvisor() {
   mkdir "$payload"
   build_shim "$payload/containerd-shim-runsc-v1"
   cp usr/bin/runsc "$payload/"
+  # With the window of upstream's archive, for which the agent's memory limit must have room.
   tar -C "$payload" --owner=0 --group=0 --mtime=@0 -c runsc containerd-shim-runsc-v1 |
-    zstd -1 --force --quiet -o "$CACHE/gvisor.tar.zst"
+    zstd -1 --long=27 --force --quiet -o "$CACHE/gvisor.tar.zst"
   build_shim_for_stand_ins "$gvisor"
 }
 

@@ -52,6 +52,8 @@ pub(crate) struct State {
     /// Bound to the node, with no sandbox yet.
     pub pending: Vec<PodView>,
     pub obstacle: Option<crate::Obstacle>,
+    /// When the unit that builds the guest's image ends, and whether it succeeds.
+    pub guest_image: Option<(Timestamp, bool)>,
     pub has_no_bus: bool,
     pub guard_runs: bool,
     pub rebooting: bool,

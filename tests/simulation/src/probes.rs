@@ -1,5 +1,7 @@
 //! What becomes of a probe pod on a simulated node.
 
+use std::time::Duration;
+
 use sandbar_agent::model::{ApiError, PodOutcome, Probe, ProbeKind, Settings};
 use sandbar_api::PodName;
 
@@ -30,6 +32,25 @@ impl Machine {
         self.state().probes
     }
 
+    /// As Kata's RPM does at boot. The unit waits for its turn in all but the last minute.
+    pub fn build_guest_image(&self, takes: Duration, succeeds: bool) {
+        self.write("/usr/lib/systemd/system/kata-osbuilder-generate.service", "");
+        self.state().guest_image = Some((self.clock.now() + takes, succeeds));
+    }
+
+    pub(crate) fn ask_about_guest_image(&self, command: &[&str]) -> Option<String> {
+        let (ends, succeeds) =
+            self.state().guest_image.filter(|_| command.last().is_some_and(|it| it.contains("osbuilder")))?;
+        let answer = match ends.duration_since(self.clock.now()).as_nanos() {
+            _ if command[0] == "journalctl" => "dracut: no space left\n",
+            60_000_000_000.. => "ActiveState=inactive\nJob=7\n",
+            1.. => "ActiveState=activating\nJob=7\n",
+            _ if succeeds => "ActiveState=inactive\nJob=\n",
+            _ => "ActiveState=failed\nJob=\n",
+        };
+        Some(answer.to_owned())
+    }
+
     pub(crate) fn admit(&self) -> Result<(), ApiError> {
         let is_refused = self.state().obstacle == Some(Obstacle::Quota);
         if is_refused { Err(ApiError::Refused("exceeded quota: full".into())) } else { Ok(()) }
@@ -46,6 +67,7 @@ impl Machine {
             return (PodOutcome::NoAnswer("the kubelet did not take it up".into()), None);
         }
         let obstacle = self.state().obstacle;
+        let lacks_guest = self.state().guest_image.is_some_and(|(ends, succeeds)| !succeeds || self.clock.now() < ends);
         let outcome = match (obstacle, &probe.kind) {
             (Some(Obstacle::SlowNetwork), _) => PodOutcome::TimedOut("it did not finish within 120s".into()),
             (Some(Obstacle::Full), _) => PodOutcome::NoRoom("OutOfpods".into()),
@@ -53,6 +75,7 @@ impl Machine {
                 PodOutcome::Failed("runc is gone".into())
             }
             (_, ProbeKind::Ordinary | ProbeKind::AfterRestart) => PodOutcome::OnNodeKernel,
+            _ if lacks_guest => PodOutcome::Failed("there is no initrd".into()),
             (Some(Obstacle::DeadSandboxes), _) => PodOutcome::Failed("not a directory".into()),
             (_, ProbeKind::Check(check)) if check.command == ["false"] || obstacle == Some(Obstacle::FailingChecks) => {
                 return (PodOutcome::Failed("it exited with code 1".into()), Some("no route to host".into()));

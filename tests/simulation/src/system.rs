@@ -83,7 +83,12 @@ impl Processes for SimulatedSystem {
         let process = |(pid, name): (i32, &str)| Process {
             pid,
             parent: 1,
-            command: vec![name.into()],
+            // The disk is not this host's own, so the kubelet watches only its memory.
+            command: [name]
+                .into_iter()
+                .chain((name == "kubelet").then_some("--eviction-hard=memory.available<1Mi"))
+                .map(Into::into)
+                .collect(),
             exe: Some(Path::new("/usr/bin").join(name)),
             cwd: None,
             unit: Some(format!("{name}.service")),
@@ -100,6 +105,9 @@ impl Commands for SimulatedSystem {
     fn run(&self, command: &[&str], _: Duration) -> io::Result<Output> {
         if matches!(command, ["systemd-sysext", ..] | ["rpm-ostree", "install" | "uninstall" | "cleanup", ..]) {
             self.machine.before("a change to the OS");
+        }
+        if let Some(stdout) = self.machine.ask_about_guest_image(command) {
+            return Ok(Output { success: true, stdout, stderr: String::new() });
         }
         let stdout = self.machine.state().os.run(&self.machine, command);
         Ok(Output { success: stdout.is_some(), stdout: stdout.unwrap_or_default(), stderr: String::new() })

@@ -52,12 +52,16 @@ fn check(change: &Value) -> Value {
 #[test]
 fn a_malformed_extension_is_refused_with_its_remedy() {
     let (address, image) = ("https://example.com/a.tar", format!("example.com/a@{}", digest()));
+    let key = "-----BEGIN PUBLIC KEY-----\nAAAA\n-----END PUBLIC KEY-----\n";
     for (spec, remedy) in [
         (json!({"runtime": "gvisor"}), r#"supported values: "Kata", "GVisor", "Custom""#),
         (json!({"version": 20_260_817}), "string"),
         (json!({"version": "1\n2"}), "on one line"),
         (json!({"handler": []}), "handler: field not declared"),
         (install(&json!({})), "set exactly one of"),
+        (source(&json!({"url": address, "digest": digest(), "signature": {"publicKey": key}})), "give signature.url"),
+        (source(&json!({"image": image, "signature": {"publicKey": key, "url": address}})), "none for an image"),
+        (source(&json!({"image": image, "signature": {"publicKey": key.replace("PUBLIC", "PRIVATE")}})), "cosign.pub"),
         (json!({"install": {"rpmOstree": {"packages": ["kata"]}}}), "set exactly one of"),
         (install(&json!({"archive": {"sources": []}})), "add a source"),
         (install(&json!({"sysext": {"sources": [{"url": address}]}})), "a url needs a digest"),

@@ -7,11 +7,12 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use sandbar_fetch::{Error, Result, quoted};
 use tar::EntryType;
 
-use crate::error::{Error, Result, quoted};
+use crate::paths;
+use crate::request::Shape;
 use crate::tree::{Attributes, Tree, escaping_link};
-use crate::{Request, Shape, paths};
 use reader::Entry;
 
 const WHITEOUT: &[u8] = b".wh.";
@@ -25,8 +26,9 @@ pub enum Origin {
 }
 
 /// Adds the entries of one tar to the tree.
-pub fn extract(tree: &mut Tree, request: &Request, tar: &mut dyn Read, origin: Origin) -> Result<()> {
-    reader::for_each(tar, request, &mut |entry| {
+pub fn extract(tree: &mut Tree, tar: &mut dyn Read, origin: Origin) -> Result<()> {
+    let shape = tree.rules.shape;
+    reader::for_each(tar, tree.rules, &mut |entry| {
         tree.count_entry()?;
         let sparse = sparse::describe(entry)?;
         let path = match &sparse {
@@ -36,7 +38,7 @@ pub fn extract(tree: &mut Tree, request: &Request, tar: &mut dyn Read, origin: O
         if origin == Origin::Layer && path.iter().any(|name| name.as_bytes().starts_with(WHITEOUT)) {
             return Ok(());
         }
-        if request.shape == Shape::Rpms && !is_rpm(&path) {
+        if shape == Shape::Rpms && !is_rpm(&path) {
             return Ok(());
         }
         // The oldest format marks a directory by its last slash alone.
@@ -49,11 +51,11 @@ pub fn extract(tree: &mut Tree, request: &Request, tar: &mut dyn Read, origin: O
                 add_file(tree, entry, &path, sparse.map(|sparse| sparse.size))
             }
             EntryType::Link => add_hard_link(tree, &path, &entry_path(&link_target(entry, &path)?, origin)?),
-            _ if request.shape == Shape::Rpms => Ok(()),
+            _ if shape == Shape::Rpms => Ok(()),
             EntryType::Directory if path.as_os_str().is_empty() => Ok(()),
             EntryType::Directory => tree.add_directory(&path),
             EntryType::Symlink => {
-                add_symlink(tree, &path, paths::from_bytes(&link_target(entry, &path)?), request.shape, origin)
+                add_symlink(tree, &path, paths::from_bytes(&link_target(entry, &path)?), shape, origin)
             }
             // Base images carry a /dev that their users neither chose nor need.
             EntryType::Char | EntryType::Block | EntryType::Fifo if origin == Origin::Layer => Ok(()),
@@ -67,8 +69,8 @@ pub fn extract(tree: &mut Tree, request: &Request, tar: &mut dyn Read, origin: O
 
 /// Removes what a layer hides. Whiteouts may stand anywhere in a layer but touch only those below it, so they get a
 /// pass of their own; the other way is to remember every path of the layer.
-pub fn apply_whiteouts(tree: &mut Tree, request: &Request, layer: &mut dyn Read) -> Result<()> {
-    reader::for_each(layer, request, &mut |entry| {
+pub fn apply_whiteouts(tree: &mut Tree, layer: &mut dyn Read) -> Result<()> {
+    reader::for_each(layer, tree.rules, &mut |entry| {
         let path = entry_path(&entry.path_bytes(), Origin::Layer)?;
         let (Some(directory), Some(name)) = (path.parent(), path.file_name()) else { return Ok(()) };
         match name.as_bytes().strip_prefix(WHITEOUT) {
@@ -102,7 +104,7 @@ fn add_file(tree: &mut Tree, entry: &mut Entry, path: &Path, sparse_size: Option
     let header = entry.header();
     let attributes = Attributes {
         executable: header.mode().is_ok_and(|mode| mode & 0o111 != 0),
-        // The time 0 marks a file that came alone.
+        // The time 0 is for files that are named after a URL.
         mtime: header.mtime().unwrap_or(0).max(1),
     };
     let written = match sparse_size {

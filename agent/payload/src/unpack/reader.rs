@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::io::{self, Read};
 
-use crate::Request;
-use crate::error::{Error, Result, size};
+use sandbar_fetch::{Error, Result, size};
+
+use crate::request::Rules;
 use crate::tree::too_many_bytes;
 
 /// The tar crate holds long names, PAX records and sparse maps in memory, whatever their size.
@@ -14,12 +15,12 @@ const OVERHEAD: u64 = 4096;
 
 pub type Entry<'a, 'b> = tar::Entry<'a, Metered<'b>>;
 
-pub fn for_each(tar: &mut dyn Read, request: &Request, visit: &mut dyn FnMut(&mut Entry) -> Result<()>) -> Result<()> {
+pub fn for_each(tar: &mut dyn Read, rules: Rules, visit: &mut dyn FnMut(&mut Entry) -> Result<()>) -> Result<()> {
     let header_left = Cell::new(LARGEST_HEADER);
-    let limits = request.limits;
+    let limits = rules.limits;
     let left = limits.unpacked_bytes.saturating_add(limits.entries.saturating_mul(OVERHEAD));
     let mut may_skip = limits.unpacked_bytes;
-    let mut archive = tar::Archive::new(Metered { inner: tar, request, left, header_left: &header_left });
+    let mut archive = tar::Archive::new(Metered { inner: tar, rules, left, header_left: &header_left });
     for entry in archive.entries().map_err(Error::unreadable)? {
         let mut entry = entry.map_err(Error::unreadable)?;
         header_left.set(u64::MAX);
@@ -42,16 +43,16 @@ pub fn for_each(tar: &mut dyn Read, request: &Request, visit: &mut dyn FnMut(&mu
 
 pub struct Metered<'a> {
     inner: &'a mut dyn Read,
-    request: &'a Request<'a>,
+    rules: Rules<'a>,
     left: u64,
     header_left: &'a Cell<u64>,
 }
 
 impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Error::unless_cancelled(self.request.cancelled)?;
+        Error::unless_cancelled(self.rules.cancelled)?;
         let count = self.inner.read(buffer)?;
-        let limit = self.request.limits.unpacked_bytes;
+        let limit = self.rules.limits.unpacked_bytes;
         self.left = self.left.checked_sub(count as u64).ok_or_else(|| too_many_bytes(limit))?;
         self.header_left.set(self.header_left.get().checked_sub(count as u64).ok_or_else(|| {
             Error::too_large(format!(

@@ -3,8 +3,9 @@
 
 use std::io::{self, Read};
 
+use sandbar_fetch::{Error, Result};
+
 use super::reader::Entry;
-use crate::error::{Error, Result};
 
 const MOST_REGIONS: u64 = 100_000;
 const TAR_BLOCK: u64 = 512;

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::process::Command;
 
-use sandbar_payload::ErrorKind::{ArchiveInvalid, ArchiveTooLarge, Cancelled, DigestMismatch, DiskFull, Download};
+use sandbar_payload::ErrorKind::{ArchiveInvalid, ArchiveTooLarge, Cancelled, DigestMismatch, Download};
 use sandbar_payload::{Shape, Source};
 use tar::EntryType;
 
@@ -59,6 +59,7 @@ fn loose_files_become_executables() {
         url: "file:///blob".into(),
         digest: sha512(b"anything").to_uppercase(),
         file: Some(file.into()),
+        signature: None,
     };
     host.stage(&[host.put("runsc", b"\x7fELF"), host.put("shim.gz", &gzip(b"#!/bin/sh")), named("bin/tool")]).unwrap();
     assert_eq!(host.listing(), ["bin/tool=anything", "runsc=\x7fELF", "shim=#!/bin/sh"]);
@@ -114,26 +115,46 @@ fn a_later_source_cannot_turn_an_earlier_link_outwards() {
 }
 
 #[test]
-fn a_wrong_digest_is_reported_before_anything_is_unpacked() {
+fn a_wrong_digest_wins_over_whatever_the_unpacking_met() {
     let host = Host::new(Shape::Tree);
-    for content in [tar(&[file("a", "x")]), b"<html>".to_vec()] {
+    for content in [tar(&[file("a", "x")]), tar(&[file("../a", &"x".repeat(4 << 20))])] {
         host.put("payload", &content);
         assert_fails(host.stage(&[url_source("file:///payload", b"other")]), DigestMismatch, &sha256(&content));
-        assert!(host.listing().is_empty());
     }
 }
 
 #[test]
-fn a_host_file_that_changes_after_its_check_is_refused() {
+fn nobody_else_can_reach_files_until_they_are_verified() {
     let mut host = Host::new(Shape::Tree);
-    let (payload, first) = (host.root.path().join("payload"), host.path("a"));
-    host.cancelled = Box::new(move || {
-        if first.exists() {
-            File::options().append(true).open(&payload).unwrap().write_all(&[0]).unwrap();
+    let (dir, first) = (host.dir(), host.path("a"));
+    host.cancelled = Box::new(move || first.exists() && fs::metadata(&dir).unwrap().mode() & 0o077 != 0);
+    host.unpack(&tar(&[file("a", "#!"), file("b", "x")])).unwrap();
+    assert_eq!(fs::metadata(host.dir()).unwrap().mode() & 0o777, 0o755);
+}
+
+#[test]
+fn what_came_instead_is_named_whether_or_not_the_digest_matches() {
+    for (content, name) in [
+        (&b"PK\x03\x04\x14\0"[..], "a zip archive"),
+        (b"7z\xbc\xaf\x27\x1c\0", "a 7z archive"),
+        (b"!<arch>\ndebian-binary", "a Debian package"),
+        (b"\xcf\xfa\xed\xfe\x0c\0", "a macOS program"),
+        (b"<!DOCTYPE html>\n<title>Sign in</title>", "an HTML page"),
+        (b"\xef\xbb\xbf\r\n\r\n  <HTML lang=en>", "an HTML page"),
+        (b"<?xml version=\"1.0\"?><!DOCTYPE html PUBLIC>", "an HTML page"),
+        (b"<?xml version=\"1.0\"?><Error><Code>AccessDenied", "an XML document"),
+        (b"{\n  \"message\": \"Not Found\"}", "a JSON document"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
+    ] {
+        for shape in [Shape::Tree, Shape::Sysext, Shape::Rpms] {
+            let host = Host::new(shape);
+            assert_fails(host.unpack(&gzip(content)), ArchiveInvalid, name);
+            assert_fails(host.stage(&[host.put("a.rpm", content)]), ArchiveInvalid, name);
+            let message = assert_fails(host.stage(&[url_source("file:///a.rpm", b"other")]), DigestMismatch, name);
+            // Nobody should be led to pin a page.
+            assert!(!(name.contains("HTML") && message.contains(&sha256(content))), "{message}");
         }
-        false
-    });
-    assert_fails(host.unpack(&tar(&[file("a", "x")])), DigestMismatch, "changed while it was read");
+    }
 }
 
 #[test]
@@ -145,7 +166,7 @@ fn damaged_and_missing_archives_are_refused() {
         let packed = compress(&archive);
         assert_fails(host.unpack(&packed[..packed.len() - 3]), ArchiveInvalid, "damaged or cut short");
     }
-    for content in [b"<html>".to_vec(), Vec::new(), tar(&[])] {
+    for content in [b"text".to_vec(), Vec::new(), tar(&[])] {
         assert_fails(host.unpack(&content), ArchiveInvalid, "neither an executable nor a tar");
     }
     assert_fails(host.stage(&[url_source("file:///absent", b"")]), Download, "No such file");
@@ -192,6 +213,24 @@ fn headers_and_windows_that_would_fill_the_memory_are_refused() {
 }
 
 #[test]
+fn the_window_may_grow_with_the_memory_limit() {
+    let (mut host, archive) = (Host::new(Shape::Tree), tar(&[file("a", "x")]));
+    let mut long = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    long.window_log(27).and_then(|()| long.write_all(&archive)).unwrap();
+    let mut options = liblzma::stream::LzmaOptions::new_preset(0).unwrap();
+    let mut filters = liblzma::stream::Filters::new();
+    filters.lzma2(options.dict_size(64 << 20));
+    let stream = liblzma::stream::Stream::new_stream_encoder(&filters, liblzma::stream::Check::Crc64).unwrap();
+    let mut best = liblzma::write::XzEncoder::new_stream(Vec::new(), stream);
+    best.write_all(&archive).unwrap();
+    let (long, best) = (long.finish().unwrap(), best.finish().unwrap());
+    for (mebibytes, fit) in [(64, [false, false]), (128, [true, false]), (192, [true, true]), (256, [true, true])] {
+        host.limits.window_bytes = sandbar_payload::Limits::within_memory(mebibytes << 20).window_bytes;
+        assert_eq!([&best, &long].map(|packed| host.unpack(packed).is_ok()), fit, "{mebibytes}");
+    }
+}
+
+#[test]
 fn sparse_files_from_gnu_tar_keep_their_content_and_holes() {
     let mut host = Host::new(Shape::Tree);
     let image = File::create(host.root.path().join("disk")).unwrap();
@@ -214,20 +253,11 @@ fn sparse_files_from_gnu_tar_keep_their_content_and_holes() {
 }
 
 #[test]
-fn the_disk_keeps_its_reserve() {
-    let mut host = Host::new(Shape::Tree);
-    host.limits.reserve_bytes = Some(u64::MAX);
-    assert_fails(host.unpack(&tar(&[file("a", "x")])), DiskFull, "free some");
-    assert!(host.listing().is_empty());
-}
-
-#[test]
 fn cancelling_stops_between_entries() {
     let mut host = Host::new(Shape::Tree);
     let first = host.path("a");
     host.cancelled = Box::new(move || first.exists());
     assert_fails(host.unpack(&tar(&[file("a", "x"), file("b", "x")])), Cancelled, "cancelled");
-    assert!(!host.path("b").exists());
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::io::Write;
-use std::thread;
 use std::time::Duration;
 
 use rustls::{ServerConnection, Stream};
+use sandbar_fetch::{digest_of, fetch_text};
 use sandbar_payload::ErrorKind::{ArchiveTooLarge, DigestMismatch, Download};
-use sandbar_payload::{Limits, Network, Shape, digest_of, fetch_text};
+use sandbar_payload::{Network, Shape};
 
 use crate::fixtures::{Host, assert_fails, file, gzip, sha256, tar, url_source};
 use crate::server::{Authority, Head, Server, redirect, reply};
@@ -40,7 +40,8 @@ fn failures_name_the_source_without_secrets_and_do_not_vary() {
         (b"SSH-2.0\r\n\r\n".to_vec(), Download, "no valid HTTP answer"),
         (redirect("/again"), Download, "more than 10 times"),
         (redirect("file:///payload"), Download, "no valid HTTP address"),
-        (reply("200 OK", b"<html>"), DigestMismatch, "correct the digest"),
+        (reply("200 OK", b"other"), DigestMismatch, "correct the digest"),
+        (reply("200 OK", b"<html>"), DigestMismatch, "an HTML page"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 9999999999\r\n\r\n".to_vec(), ArchiveTooLarge, "limit of 4 GiB"),
     ] {
         let server = Server::plain(move |_| answer.clone());
@@ -66,7 +67,7 @@ fn an_endless_body_meets_the_limit() {
 #[test]
 fn a_silent_server_is_given_up() {
     let mut host = Host::new(Shape::Tree);
-    host.limits.stall = Duration::from_millis(200);
+    host.limits.pace.stall = Duration::from_millis(200);
     for sent in [0, 70] {
         let server = Server::raw(None, move |_, connection| {
             connection.write_all(&reply("200 OK", &archive())[..sent]).unwrap();
@@ -78,15 +79,53 @@ fn a_silent_server_is_given_up() {
 }
 
 #[test]
-fn a_steady_download_may_outlast_the_stall_limit() {
-    let server = Server::raw(None, |_, connection| {
-        for byte in reply("200 OK", &[1; 100]) {
-            connection.write_all(&[byte]).unwrap();
-            thread::sleep(Duration::from_millis(25));
-        }
+fn the_host_that_fails_is_named_without_its_query() {
+    let storage = Server::plain(|head| match head.target() {
+        "/cut?signature=secret" => reply("200 OK", &[1; 900])[..500].to_vec(),
+        "/closed?signature=secret" => Vec::new(),
+        _ => reply("403 Forbidden", b""),
     });
-    let limits = Limits { stall: Duration::from_secs(2), ..Limits::default() };
-    assert_eq!(digest_of(&server.url("/"), &Network::default(), limits), Ok(sha256(&[1; 100])));
+    let base = storage.url("");
+    let front = Server::plain(move |head| redirect(&format!("{base}{}?signature=secret", head.target())));
+    let mut host = Host::new(Shape::Tree);
+    for path in ["/cut", "/closed", "/denied"] {
+        let named = format!("{}: redirected to {}: the ", front.url(path), storage.address);
+        assert!(!assert_fails(host.stage(&[url_source(&front.url(path), b"")]), Download, &named).contains("secret"));
+    }
+    let proxy = Server::plain(|_| Vec::new());
+    host.network.proxy.https = Some(format!("http://user:secret@{}", proxy.address));
+    let named = format!("through the proxy {}: ", proxy.address);
+    assert!(!assert_fails(host.stage(&[url_source("https://files.test/a", b"")]), Download, &named).contains("secret"));
+}
+
+#[test]
+fn retry_after_is_passed_on_within_an_hour() {
+    let host = Host::new(Shape::Tree);
+    for (status, seconds) in [
+        ("429 Too Many Requests\r\nRetry-After: 120", Some(120)),
+        ("503 Busy\r\nRetry-After: 999999999", Some(3600)),
+        ("503 Busy\r\nDate: Sun, 06 Nov 1994 08:49:37 GMT\r\nRetry-After: Sun, 06 Nov 1994 08:51:07 GMT", Some(90)),
+        ("503 Busy\r\nRetry-After: Sun, 06 Nov 1994 08:51:07 GMT", None),
+        ("429 Too Many Requests\r\nRetry-After: soon", None),
+    ] {
+        let server = Server::plain(move |_| reply(status, b""));
+        for source in [url_source(&server.url("/"), b""), server.image(&sha256(b""))] {
+            assert_eq!(host.stage(&[source]).unwrap_err().retry_after, seconds.map(Duration::from_secs), "{status}");
+        }
+    }
+}
+
+#[test]
+fn the_plugin_learns_of_a_missing_file_and_pins_no_page() {
+    let server = Server::plain(|head| match head.target() {
+        "/page" => reply("200 OK", b"<html>"),
+        "/file" => reply("200 OK", &archive()),
+        path => reply(&path[1..], b""),
+    });
+    let digest = |path| digest_of(&server.url(path), &Network::default());
+    assert_eq!(digest("/file"), Ok(sha256(&archive())));
+    assert_fails(digest("/page"), Download, "an HTML page");
+    assert_eq!(["/404", "/410", "/500"].map(|path| digest(path).unwrap_err().not_found), [true, true, false]);
 }
 
 #[test]
@@ -115,7 +154,7 @@ fn only_pinned_content_may_leave_tls() {
     let mut host = Host::new(Shape::Tree);
     host.network.ca_bundles.push(authority.bundle());
     host.stage(&[url_source(&url, &archive())]).unwrap();
-    assert_fails(digest_of(&url, &host.network, host.limits), Download, "from https to http");
+    assert_fails(digest_of(&url, &host.network), Download, "from https to http");
 }
 
 #[test]

@@ -1,10 +1,14 @@
 //! Archives to stage, and a place to stage them.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use sandbar_payload::{Error, ErrorKind, Integrity, Limits, Network, Request, Shape, Source, stage};
+use sandbar_fetch::oci::Pulls;
+use sandbar_payload::{
+    Direct, Error, ErrorKind, Integrity, Limits, Network, Progress, Request, Reserve, Shape, Source, stage,
+};
 use tar::EntryType;
 use tempfile::TempDir;
 
@@ -85,7 +89,7 @@ pub fn sha512(bytes: &[u8]) -> String {
 }
 
 pub fn url_source(url: &str, content: &[u8]) -> Source {
-    Source::Url { url: url.to_owned(), digest: sha256(content), file: None }
+    Source::Url { url: url.to_owned(), digest: sha256(content), file: None, signature: None }
 }
 
 /// A temporary directory that stands for the host's root.
@@ -94,15 +98,23 @@ pub struct Host {
     pub shape: Shape,
     pub limits: Limits,
     pub network: Network,
-    pub cancelled: Box<dyn Fn() -> bool>,
+    pub cancelled: Box<dyn Fn() -> bool + Sync>,
+    pub progress: RefCell<Vec<Progress>>,
 }
 
 impl Host {
     pub fn new(shape: Shape) -> Self {
-        let limits = Limits { reserve_bytes: Some(0), ..Limits::default() };
+        let limits = Limits { reserve: Reserve::NONE, ..Limits::default() };
         // Each staging syncs its filesystem, which on a busy disk would take most of the tests' time.
         let root = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
-        Self { root, shape, limits, network: Network::default(), cancelled: Box::new(|| false) }
+        Self {
+            root,
+            shape,
+            limits,
+            network: Network::default(),
+            cancelled: Box::new(|| false),
+            progress: RefCell::default(),
+        }
     }
 
     pub fn dir(&self) -> PathBuf {
@@ -119,22 +131,35 @@ impl Host {
     }
 
     pub fn stage(&self, sources: &[Source]) -> Result<(), Error> {
-        if self.dir().exists() {
-            fs::remove_dir_all(self.dir()).unwrap();
+        self.stage_in(self.root.path(), sources, &Direct)
+    }
+
+    pub fn downloads(&self) -> PathBuf {
+        self.root.path().join("downloads")
+    }
+
+    pub fn stage_in(&self, place: &Path, sources: &[Source], pulls: &dyn Pulls) -> Result<(), Error> {
+        let (dir, downloads) = (place.join("staging"), place.join("downloads"));
+        if dir.exists() {
+            fs::remove_dir_all(&dir).unwrap();
         }
-        fs::create_dir(self.dir()).unwrap();
+        fs::create_dir(&dir).unwrap();
         let request = Request {
             sources,
             shape: self.shape,
             arch: "amd64",
             limits: self.limits,
             network: &self.network,
+            pulls,
+            downloads: &downloads,
+            progress: &|progress| self.progress.borrow_mut().push(progress),
             open_file: &|path| File::open(self.root.path().join(path.strip_prefix("/").unwrap())),
             cancelled: &self.cancelled,
         };
-        stage(&request, &self.dir())?;
-        assert_eq!(names(&self.dir()), ["files", "manifest"]);
-        assert_eq!(sandbar_payload::check(&self.dir(), usize::MAX).unwrap(), Integrity::Intact);
+        stage(&request, &dir).inspect_err(|_| assert_eq!(names(&dir), [""; 0]))?;
+        assert!(!downloads.exists());
+        assert_eq!(names(&dir), ["files", "manifest"]);
+        assert_eq!(sandbar_payload::check(&dir, usize::MAX).unwrap(), Integrity::Intact);
         Ok(())
     }
 
@@ -168,6 +193,12 @@ pub fn listing(directory: &Path) -> Vec<String> {
         }
     }
     lines
+}
+
+/// Bytes that do not compress.
+pub fn noise(seed: u64, length: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..length).map(|_| random.alphanumeric()).collect()
 }
 
 #[track_caller]

@@ -17,7 +17,7 @@ use crate::images::Registry;
 
 type Entry = (EntryType, String, String);
 
-fn config(cases: u32) -> Config {
+pub fn config(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 

@@ -6,28 +6,28 @@ use std::os::unix::fs::symlink;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use sandbar_payload::ErrorKind::{ArchiveInvalid, DigestMismatch, Download};
-use sandbar_payload::{Shape, Source};
+use sandbar_payload::{Progress, Shape, Source};
 use serde_json::{Value, json};
 use tar::EntryType;
 
-use crate::fixtures::{Host, assert_fails, dir, file, gzip, link, sha256, tar, zstd};
-use crate::server::{Authority, Head, Server, redirect, reply};
+use crate::fixtures::{Host, assert_fails, dir, file, gzip, link, noise, sha256, tar, zstd};
+use crate::server::{Authority, Head, Server, ranged, redirect, reply};
 
-const LOGIN: &str = "Basic dXNlcjpzZWNyZXQ=";
+pub const LOGIN: &str = "Basic dXNlcjpzZWNyZXQ=";
 
 #[derive(Clone, Default)]
 pub struct Registry {
     /// By the path under the repository.
-    content: HashMap<String, Vec<u8>>,
+    pub content: HashMap<String, Vec<u8>>,
 }
 
 impl Registry {
-    fn add(&mut self, kind: &str, bytes: &[u8]) -> String {
+    pub fn add(&mut self, kind: &str, bytes: &[u8]) -> String {
         self.content.insert(format!("{kind}/{}", sha256(bytes)), bytes.to_vec());
         sha256(bytes)
     }
 
-    fn manifest(&mut self, document: &Value) -> String {
+    pub fn manifest(&mut self, document: &Value) -> String {
         self.add("manifests", document.to_string().as_bytes())
     }
 
@@ -39,11 +39,11 @@ impl Registry {
         self.manifest(&json!({"schemaVersion": 2, "config": config, "layers": layers}))
     }
 
-    fn answer(&self, head: &Head) -> Vec<u8> {
-        let path = head.target().strip_prefix("/v2/team/kata/").unwrap();
+    pub fn answer(&self, head: &Head) -> Vec<u8> {
+        let path = head.target().split('?').next().unwrap().split_once("/kata/").unwrap().1;
         let acceptable = path.starts_with("blobs") || head.header("accept").unwrap().contains("image.index.v1+json");
         match self.content.get(path).filter(|_| acceptable) {
-            Some(bytes) => reply("200 OK", bytes),
+            Some(bytes) => ranged(head, bytes),
             None => reply("404 Not Found", b""),
         }
     }
@@ -53,7 +53,7 @@ impl Registry {
     }
 }
 
-fn one_file() -> (Registry, String) {
+pub fn one_file() -> (Registry, String) {
     let mut registry = Registry::default();
     let digest = registry.image("amd64", &[gzip(&tar(&[file("a", "x")]))]);
     (registry, digest)
@@ -134,7 +134,10 @@ fn an_index_gives_the_image_for_the_node() {
     assert_fails(host.stage(&[server.image(&ancient)]), ArchiveInvalid, "OCI or Docker v2");
     assert_fails(host.stage(&[server.image(&sha256(b"absent"))]), Download, "404");
     let reference = format!("user:secret@{}/team/kata@{index}", server.address);
-    assert!(!assert_fails(host.stage(&[Source::Image { reference }]), Download, "pinned").contains("secret"));
+    assert!(
+        !assert_fails(host.stage(&[Source::Image { reference, public_key: None }]), Download, "pinned")
+            .contains("secret")
+    );
 }
 
 #[test]
@@ -147,7 +150,6 @@ fn every_blob_is_verified() {
         let mut altered = registry.clone();
         altered.content.get_mut(path).unwrap().push(b' ');
         assert_fails(host.stage(&[altered.serve().image(&index)]), DigestMismatch, path.split_once('/').unwrap().1);
-        assert!(host.listing().is_empty());
     }
 }
 
@@ -169,7 +171,7 @@ fn basic_logins_come_from_pull_secrets_and_do_not_follow_redirects() {
     mount_secret(&mut host, "a", "{\"auths\": hunter2");
     assert!(!assert_fails(host.stage(&source), Download, "not valid JSON").contains("hunter2"));
     mount_secret(&mut host, "b", &secret(&server, "stale"));
-    assert_fails(host.stage(&source), Download, "refused the pull secret");
+    assert_fails(host.stage(&source), Download, "refused every login");
     let working = json!({"auths": {format!("https://{}", server.address): {"auth": LOGIN.strip_prefix("Basic ")}}});
     mount_secret(&mut host, "c", &format!("\u{feff}{working}\r\n"));
     host.stage(&source).unwrap();
@@ -224,4 +226,78 @@ fn a_password_goes_neither_where_a_stranger_says_nor_over_plain_http() {
     assert_fails(host.stage(&[secure.image(&sha256(b""))]), Download, "no https address");
     assert_fails(host.stage(&[redirecting.image(&sha256(b""))]), Download, "401");
     assert!(tokens.seen().is_empty());
+}
+
+#[test]
+fn an_identity_token_is_posted_with_the_scope_that_the_challenge_names() {
+    let (registry, digest) = one_file();
+    let form =
+        "service=acr&scope=repository%3Aother%3Apull&grant_type=refresh_token&refresh_token=a%2Bb&client_id=sandbar";
+    let tokens = Server::raw(None, move |head, connection| {
+        let mut body = vec![0; head.header("content-length").map_or(0, |length| length.parse().unwrap())];
+        connection.read_exact(&mut body).unwrap();
+        let is_right = head.0.starts_with("POST /token ") && body == form.as_bytes();
+        let answer = if is_right { reply("200 OK", br#"{"access_token": "t"}"#) } else { reply("401 No", b"") };
+        connection.write_all(&answer).unwrap();
+    });
+    let realm = tokens.url("/token");
+    let challenge =
+        format!("401 No\r\nWWW-Authenticate: Bearer realm=\"{realm}\",service=acr,scope=\"repository:other:pull\"");
+    let server = Server::plain(move |head| match head.header("authorization") {
+        Some("Bearer t") => registry.answer(head),
+        _ => reply(&challenge, b""),
+    });
+    let mut host = Host::new(Shape::Tree);
+    assert_fails(host.stage(&[server.image(&digest)]), Download, "wants a login");
+    assert_eq!(tokens.seen()[0].target(), "/token?service=acr&scope=repository%3Aother%3Apull");
+    // `az acr login` writes a user of zeros with no password beside the token.
+    let login = json!({"auth": "MDAwMDAwMDA6", "identitytoken": "a+b"});
+    mount_secret(&mut host, "a", &json!({"auths": {server.address.to_string(): login}}).to_string());
+    host.stage(&[server.image(&digest)]).unwrap();
+}
+
+#[test]
+fn files_that_oras_pushed_are_taken_like_urls_of_their_names() {
+    let disk = [vec![0; 1024], b"superblock".to_vec()].concat();
+    let stage = |shape, files: &[(&str, &[u8])]| {
+        let mut registry = Registry::default();
+        let layers: Vec<_> = (files.iter())
+            .map(|(title, bytes)| {
+                json!({"digest": registry.add("blobs", bytes), "annotations": {"org.opencontainers.image.title": title}})
+            })
+            .collect();
+        let digest = registry.manifest(&json!({"layers": layers}));
+        let (host, server) = (Host::new(shape), registry.serve());
+        host.stage(&[server.image(&digest)])?;
+        assert!(sandbar_payload::is_named_for(&host.dir(), &[server.image(&digest)]));
+        Ok(host.listing())
+    };
+    let programs = [("runsc", &b"#!1"[..]), ("more.tar", &tar(&[file("a", "2")])), ("shim.gz", &gzip(b"#!3"))];
+    assert_eq!(stage(Shape::Tree, &programs).unwrap(), ["a=2", "runsc=#!1", "shim=#!3"]);
+    assert_eq!(stage(Shape::Rpms, &[("kata.rpm", b"1")]).unwrap(), ["kata.rpm=1"]);
+    assert!(stage(Shape::Sysext, &[("kata.raw", &disk)]).unwrap()[0].starts_with("image.raw=\0"));
+    assert_fails(stage(Shape::Tree, &[("../runsc", b"#!")]), ArchiveInvalid, "\"../runsc\"");
+}
+
+#[test]
+fn a_layer_goes_on_where_it_was_cut_and_finished_ones_are_kept() {
+    let mut registry = Registry::default();
+    let layers = [tar(&[file("a", "x")]), tar(&[file("b", &noise(1, 90_000))])];
+    let digest = registry.image("amd64", &layers);
+    let (first, second) = (sha256(&layers[0]), sha256(&layers[1]));
+    let asked = AtomicUsize::new(0);
+    let server = Server::plain(move |head| {
+        let fails = head.target().ends_with(&second) && asked.fetch_add(1, Ordering::SeqCst) == 1;
+        if fails {
+            reply("503 Service Unavailable", b"")
+        } else {
+            registry.answer(head).into_iter().take(40_000).collect()
+        }
+    });
+    let host = Host::new(Shape::Tree);
+    assert_fails(host.stage(&[server.image(&digest)]), Download, "layer 2: the server answered 503");
+    host.stage(&[server.image(&digest)]).unwrap();
+    assert_eq!(server.seen().iter().filter(|head| head.target().ends_with(&first)).count(), 1);
+    let total = (layers[0].len() + layers[1].len()) as u64;
+    assert_eq!(host.progress.borrow().last(), Some(&Progress { bytes: total, total: Some(total) }));
 }

@@ -2,9 +2,14 @@
 #![cfg(test)]
 
 mod archives;
+mod bzip2_blocks;
+mod disk;
 mod downloads;
 mod drift;
 mod fixtures;
 mod generated;
 mod images;
+mod mirrors;
+mod poor_links;
 mod server;
+mod signatures;

@@ -53,6 +53,20 @@ pub fn reply(status: &str, body: &[u8]) -> Vec<u8> {
         .concat()
 }
 
+/// Obeys `Range`.
+pub fn ranged(head: &Head, body: &[u8]) -> Vec<u8> {
+    let start = head.header("range").map(|range| range["bytes=".len()..].trim_end_matches('-').parse().unwrap());
+    match start {
+        None => reply("200 OK", body),
+        Some(start) if start >= body.len() => reply("416 Range Not Satisfiable", b""),
+        Some(start) => {
+            let status =
+                format!("206 Partial Content\r\nContent-Range: bytes {start}-{}/{}", body.len() - 1, body.len());
+            reply(&status, &body[start..])
+        }
+    }
+}
+
 pub fn redirect(location: &str) -> Vec<u8> {
     reply(&format!("307 Temporary Redirect\r\nLocation: {location}"), b"")
 }
@@ -98,7 +112,7 @@ impl Server {
     }
 
     pub fn image(&self, digest: &str) -> Source {
-        Source::Image { reference: format!("{}/team/kata:v1@{digest}", self.address) }
+        Source::Image { reference: format!("{}/team/kata:v1@{digest}", self.address), public_key: None }
     }
 
     pub fn seen(&self) -> Vec<Head> {

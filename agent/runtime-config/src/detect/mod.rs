@@ -1,8 +1,11 @@
 //! Finds the container runtime that the kubelet uses, among all that run on the host.
 
 mod kubelet;
+mod pulls;
 
 use std::path::{Path, PathBuf};
+
+pub use pulls::{Kubelet, kubelet_settings, registry_settings};
 
 use crate::edit::Draft;
 use crate::runtimes::{self, Sighting};

@@ -52,6 +52,12 @@ pub(crate) fn is_node(process: &Process) -> bool {
     process.is_distribution("k3s") && (has_role("server") || has_role("agent"))
 }
 
+pub(crate) fn config_files(k3s: &Process, files: &Draft) -> Vec<PathBuf> {
+    let main = k3s.path_flag(&["config", "c"]).unwrap_or_else(|| "/etc/rancher/k3s/config.yaml".into());
+    let drop_ins = files.walk(&main.with_added_extension("d")).unwrap_or_default();
+    [vec![main], drop_ins].concat()
+}
+
 /// The runtime of the built-in kubelet.
 pub(crate) fn endpoint(k3s: &Process, processes: &[Process], files: &Draft) -> String {
     #[derive(Default, Deserialize)]
@@ -64,9 +70,7 @@ pub(crate) fn endpoint(k3s: &Process, processes: &[Process], files: &Draft) -> S
     if processes.iter().any(|child| child.parent == k3s.pid && child.program() == "containerd") {
         return SOCKET.into();
     }
-    let main = k3s.path_flag(&["config", "c"]).unwrap_or_else(|| "/etc/rancher/k3s/config.yaml".into());
-    let drop_ins = files.walk(&main.with_added_extension("d")).unwrap_or_default();
-    let configs: Vec<Config> = [main].iter().chain(&drop_ins).filter_map(|path| yaml(&files.peek(path)?)).collect();
+    let configs: Vec<Config> = config_files(k3s, files).iter().filter_map(|path| yaml(&files.peek(path)?)).collect();
     if k3s.has_word("--docker") || configs.iter().any(|config| config.docker) {
         return "/run/k3s/cri-dockerd/cri-dockerd.sock".into();
     }

@@ -8,7 +8,7 @@ const CONTAINERD: &str = "Containerd containerd.service /run/containerd/containe
 const CRIO: &str = "CriO crio.service /var/run/crio/crio.sock /etc/crio/crio.conf";
 const DOCKERS_CONFIG: (&str, &str) = (MAIN, "disabled_plugins = ['cri']");
 
-fn process(pid: i32, parent: i32, unit: &str, command: &str) -> Process {
+pub fn process(pid: i32, parent: i32, unit: &str, command: &str) -> Process {
     let command: Vec<String> = command.split(' ').map(String::from).collect();
     Process { pid, parent, exe: Some((&command[0]).into()), command, cwd: None, unit: Some(unit.into()) }
 }

@@ -11,5 +11,6 @@ mod generated;
 mod host;
 mod others_edits;
 mod pending_edits;
+mod pulls;
 mod read_only;
 mod rendering;

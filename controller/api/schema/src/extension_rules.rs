@@ -51,21 +51,8 @@ fn source(root: &mut Schema, path: &str) -> Result<()> {
         "digest and file go with url only; remove them, and pin the image as repository@sha256:...",
     )?;
 
-    let url = &format!("{path}.url");
-    pattern(
-        root,
-        url,
-        r"(https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*",
-        "start the url with https://, http:// or file:/// and write a space as %20",
-    )?;
-    rule(
-        root,
-        url,
-        "!self.matches('^[a-z]+://[^/]*@')",
-        "remove the user name and password, which every node could read; for a private source use an image and the \
-         chart's agent.pullSecrets",
-    )?;
-    rule(root, url, r"!self.matches(r'(?i)(/|%2f)(\.|%2e){2}(/|%2f|$)')", "write the url without `..`")?;
+    address(root, &format!("{path}.url"))?;
+    signature(root, path)?;
 
     pattern(
         root,
@@ -98,6 +85,39 @@ fn source(root: &mut Schema, path: &str) -> Result<()> {
         ONE_LINE,
         "give the start of an OS version, such as \"9.6\", or leave it out",
     )
+}
+
+fn address(root: &mut Schema, url: &str) -> Result<()> {
+    pattern(
+        root,
+        url,
+        r"(https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*",
+        "start the url with https://, http:// or file:/// and write a space as %20",
+    )?;
+    rule(
+        root,
+        url,
+        "!self.matches('^[a-z]+://[^/]*@')",
+        "remove the user name and password, which every node could read; for a private source use an image and the \
+         chart's agent.pullSecrets",
+    )?;
+    rule(root, url, r"!self.matches(r'(?i)(/|%2f)(\.|%2e){2}(/|%2f|$)')", "write the url without `..`").map(drop)
+}
+
+fn signature(root: &mut Schema, source: &str) -> Result<()> {
+    rule(
+        root,
+        source,
+        "!has(self.signature) || has(self.signature.url) == has(self.url)",
+        "give signature.url for a url source, and none for an image, whose signature is in its registry",
+    )?;
+    rule(
+        root,
+        &format!("{source}.signature.publicKey"),
+        "self.contains('-----BEGIN PUBLIC KEY-----') && !self.contains('PRIVATE KEY')",
+        "paste cosign.pub, which starts with -----BEGIN PUBLIC KEY-----, and never the private key",
+    )?;
+    address(root, &format!("{source}.signature.url"))
 }
 
 fn requires(root: &mut Schema) -> Result<()> {

@@ -23,6 +23,8 @@ const LIMITS: &[(&str, i64)] = &[
     ("sources[].digest", 256),
     ("sources[].file", 255),
     ("sources[].image", 1024),
+    ("signature.publicKey", 1024),
+    ("signature.url", 4096),
     ("sources[].arch", LABEL),
     ("sources[].osVersion", WORD),
     ("packages", 128),

@@ -66,13 +66,16 @@ reasons! {
             => "Check the address, proxy, CA bundle and pull secrets, or use a mirror. The agent tries again.";
         DigestMismatch: "A download is not what its digest says."
             => "Correct the digest or the address in the SandboxExtension.";
+        SignatureInvalid: "A source has no signature by the key that it names."
+            => "Sign it, copy its signature to the mirror, or correct signature in the SandboxExtension.";
         ArchiveInvalid: "An archive or image is damaged, or has an unsafe entry."
             => "Rebuild it and update the digest.";
         ArchiveTooLarge: "A download is past a size limit." => "Use a smaller payload.";
-        DiskFull: "The node's disk filled up." => "Free some space. The agent tries again.";
+        DiskFull: "The node's disk is full, or would come near the kubelet's eviction threshold."
+            => "Free some space. The agent tries again.";
         HostWriteFailed: "A file on the host could not be read or written."
             => "Check the path named for a read-only mount, SELinux denials and disk errors.";
-        ShimNotFound: "The shim, or a file that it needs, is not in the payload or on the host."
+        ShimNotFound: "The shim, or a file that it needs, is not in the payload or on the host, or cannot run on this node."
             => "Correct the handler's shim or baseConfig, or the source.";
         InvalidConfig: "A handler's config or baseConfig cannot be used." => "Correct it.";
         InstallFailed: "rpm-ostree, systemd-sysext or modprobe failed." => "Fix what the message names, then retry.";

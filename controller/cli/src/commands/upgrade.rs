@@ -68,7 +68,7 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
     })
 }
 
-fn manifest(live: &Value, spec: &Value) -> Value {
+pub(super) fn manifest(live: &Value, spec: &Value) -> Value {
     let mut metadata = live["metadata"].as_object().cloned().unwrap_or_default();
     metadata.retain(|key, _| matches!(key.as_str(), "name" | "labels"));
     json!({"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata, "spec": spec})
@@ -105,6 +105,9 @@ fn upgraded(
     };
     if placed.iter().any(|it| it.source.os_version.is_some()) {
         bail!("its sources differ by osVersion, which the makers' releases do not; edit its version and sources");
+    }
+    if placed.iter().any(|it| it.source.signature.is_some()) {
+        bail!("its sources are signed, and the makers' releases are not; sign the new files, and edit its sources");
     }
     if mirror.is_none()
         && placed.iter().any(|it| it.base != first.base || it.source.url.iter().any(|url| url.contains('?')))

@@ -18,7 +18,7 @@ pub(super) fn resolve(files: &Draft, file: &Path, entry: &str, release: Release)
 }
 
 /// The main file and all that it leads to, as far as that can be told even from broken files.
-pub(in crate::runtimes) fn survey(files: &Draft, main: &Path, release: Release) -> Vec<PathBuf> {
+pub(crate) fn survey(files: &Draft, main: &Path, release: Release) -> Vec<PathBuf> {
     let mut paths = vec![main.to_owned()];
     for index in 0..MAX_FILES {
         let Some(file) = paths.get(index).cloned() else { break };

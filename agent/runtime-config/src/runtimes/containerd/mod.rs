@@ -10,7 +10,7 @@ mod redirect;
 
 pub(super) use file::{HANDLER_TABLES, V2, V3};
 pub(super) use handlers::handler_tables;
-pub(super) use imports::survey;
+pub(crate) use imports::survey;
 pub(super) use model::Config;
 pub(super) use placement::{Freedom, Placement};
 pub(crate) use plain::*;

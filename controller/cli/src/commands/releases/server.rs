@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use regex::Regex;
 use sandbar_api::Source;
-use sandbar_payload::{Error, Limits, Network, Proxy};
+use sandbar_fetch::{Error, Network, Proxy};
 
 use super::arch::Arch;
 use crate::output::remark;
@@ -41,22 +41,18 @@ pub trait Downloads {
 
 impl Downloads for Network {
     fn text(&self, url: &str) -> Result<Option<String>> {
-        if_there(sandbar_payload::fetch_text(url, self))
+        if_there(sandbar_fetch::fetch_text(url, self))
     }
 
     fn digest(&self, url: &str) -> Result<Option<String>> {
         remark(&format!("Downloading {url} to work out its digest"));
-        if_there(sandbar_payload::digest_of(url, self, Limits::default()))
+        if_there(sandbar_fetch::digest_of(url, self))
     }
 }
 
 fn if_there(outcome: Result<String, Error>) -> Result<Option<String>> {
     match outcome {
-        Err(error)
-            if ["answered 404", "answered 410", "No such file"].iter().any(|sign| error.message.contains(sign)) =>
-        {
-            Ok(None)
-        }
+        Err(error) if error.not_found => Ok(None),
         outcome => Ok(Some(outcome?)),
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use ring::digest::{Algorithm, Context, SHA256, SHA512};
 use sandbar_api::text::printable;
 
+use crate::content;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,20 +38,33 @@ impl Digest {
         Context::new(self.algorithm)
     }
 
-    pub fn verify(&self, hasher: Context) -> Result<()> {
+    /// `sha256` or `sha512`.
+    pub fn algorithm(&self) -> &'static str {
+        if self.algorithm == &SHA256 { "sha256" } else { "sha512" }
+    }
+
+    pub fn hex(&self) -> &str {
+        &self.hex
+    }
+
+    /// `head` is the start of the content, by which an error says what came instead.
+    pub fn verify(&self, hasher: Context, head: &[u8]) -> Result<()> {
         let actual = Self::of(hasher);
         if actual == *self {
             return Ok(());
         }
+        // A page's digest is left out: it differs from one try to the next, and must not be taken for the right one.
+        content::refuse_stand_in(head).map_err(Error::mismatch)?;
+        let kind = content::describe(head).or(head.is_empty().then_some("empty"));
+        let kind = kind.map(|kind| format!("is {kind} and ")).unwrap_or_default();
         Err(Error::mismatch(format!(
-            "the content has the digest {actual}, not {self}; correct the digest or the source"
+            "the content {kind}has the digest {actual}, not {self}; correct the digest or the source"
         )))
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = if self.algorithm == &SHA256 { "sha256" } else { "sha512" };
-        write!(formatter, "{name}:{}", self.hex)
+        write!(formatter, "{}:{}", self.algorithm(), self.hex)
     }
 }

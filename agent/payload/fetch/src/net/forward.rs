@@ -3,8 +3,6 @@
 
 use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
 
-const METHOD: &[u8] = b"GET ";
-
 #[derive(Debug)]
 pub struct Forward {
     pub origin: String,
@@ -33,8 +31,8 @@ impl<T: Transport> Transport for Forwarding<T> {
     fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), ureq::Error> {
         let Some(origin) = self.origin.take() else { return self.inner.transmit_output(amount, timeout) };
         let output = self.inner.buffers().output();
-        let rest = output[..amount].strip_prefix(METHOD).ok_or(ureq::Error::ConnectionFailed)?;
-        let request = [METHOD, origin.as_bytes(), rest].concat();
+        let path = output[..amount].iter().position(|byte| *byte == b'/').ok_or(ureq::Error::ConnectionFailed)?;
+        let request = [&output[..path], origin.as_bytes(), &output[path..amount]].concat();
         output.get_mut(..request.len()).ok_or(ureq::Error::ConnectionFailed)?.copy_from_slice(&request);
         self.inner.transmit_output(request.len(), timeout)
     }

@@ -3,18 +3,23 @@
 use std::fmt::Display;
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use sandbar_api::text::printable;
 
-pub(crate) type Result<T> = std::result::Result<T, Error>;
+pub type Result<T> = std::result::Result<T, Error>;
 
-/// Why staging failed.
+/// Why a download, or the staging of it, failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
     /// The source, the cause and the remedy.
     pub message: String,
+    /// How long the server asked to be left alone.
+    pub retry_after: Option<Duration>,
+    /// The server or the host has no such file.
+    pub not_found: bool,
 }
 
 /// The kinds of failure that callers treat differently.
@@ -22,6 +27,7 @@ pub struct Error {
 pub enum ErrorKind {
     Download,
     DigestMismatch,
+    Signature,
     ArchiveInvalid,
     ArchiveTooLarge,
     DiskFull,
@@ -30,55 +36,63 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    pub(crate) fn download(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Download, message: message.into() }
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None, not_found: false }
     }
 
-    pub(crate) fn mismatch(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::DigestMismatch, message: message.into() }
+    pub fn download(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Download, message)
     }
 
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::ArchiveInvalid, message: message.into() }
+    pub fn mismatch(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::DigestMismatch, message)
     }
 
-    pub(crate) fn too_large(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::ArchiveTooLarge, message: message.into() }
+    pub fn signature(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Signature, message)
     }
 
-    pub(crate) fn disk_full() -> Self {
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::ArchiveInvalid, message)
+    }
+
+    pub fn too_large(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::ArchiveTooLarge, message)
+    }
+
+    pub fn disk_full() -> Self {
         let message = "the node's disk has too little free space for these files; free some or use a larger disk";
-        Self { kind: ErrorKind::DiskFull, message: message.into() }
+        Self::new(ErrorKind::DiskFull, message)
     }
 
     /// A failure of the filesystem that is staged to.
-    pub(crate) fn host(error: impl Into<io::Error>) -> Self {
+    pub fn host(error: impl Into<io::Error>) -> Self {
         let error = error.into();
         if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
             return Self::disk_full();
         }
         let message = format!("cannot write the files: {error}; check that the node's disk is healthy and writable");
-        Self { kind: ErrorKind::HostWrite, message }
+        Self::new(ErrorKind::HostWrite, message)
     }
 
     /// A failure to read an archive. One of our own, which came up through a decoder, is passed on as it is.
-    pub(crate) fn unreadable(error: io::Error) -> Self {
+    pub fn unreadable(error: io::Error) -> Self {
         error.downcast::<Self>().unwrap_or_else(|error| {
             let cause = printable(&error.to_string());
             Self::invalid(format!("the archive is damaged or cut short ({cause}); pack it again"))
         })
     }
 
-    pub(crate) fn unless_cancelled(cancelled: &dyn Fn() -> bool) -> Result<()> {
-        if cancelled() {
-            Err(Self { kind: ErrorKind::Cancelled, message: "staging was cancelled".into() })
-        } else {
-            Ok(())
-        }
+    pub fn no_thread(error: impl Display) -> Self {
+        Self::new(ErrorKind::HostWrite, format!("cannot start a thread: {error}; check the agent's process limit"))
+    }
+
+    pub fn unless_cancelled(cancelled: &dyn Fn() -> bool) -> Result<()> {
+        if cancelled() { Err(Self::new(ErrorKind::Cancelled, "staging was cancelled")) } else { Ok(()) }
     }
 
     /// Puts the name of what failed in front.
-    pub(crate) fn within(self, name: impl Display) -> Self {
+    pub fn within(self, name: impl Display) -> Self {
         Self { message: format!("{name}: {}", self.message), ..self }
     }
 }
@@ -90,12 +104,12 @@ impl From<Error> for io::Error {
 }
 
 /// A name that someone else chose, short enough to leave room for the remedy.
-pub(crate) fn quoted(path: &Path) -> String {
+pub fn quoted(path: &Path) -> String {
     format!("{:?}", format!("{:.256}", path.to_string_lossy()))
 }
 
 /// A limit, in the largest unit that states it exactly.
-pub(crate) fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     [(30, "GiB"), (20, "MiB"), (10, "KiB")]
         .into_iter()
         .find(|(shift, _)| bytes > 0 && bytes.trailing_zeros() >= *shift)

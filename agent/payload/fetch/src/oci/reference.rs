@@ -1,21 +1,41 @@
 //! Image references, read as Docker and the kubelet read them.
 
+use std::fmt;
+
+use sandbar_api::text::printable;
+
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 
 pub const DOCKER_HUB: &str = "docker.io";
 
-pub struct Reference {
+/// An image without its tag or digest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name {
     /// With its port, if it has one.
     pub registry: String,
     pub repository: String,
-    pub digest: Digest,
 }
 
-impl Reference {
-    pub fn parse(text: &str) -> Result<Self> {
-        let (name, digest) = text.trim().split_once('@').ok_or_else(malformed)?;
-        let digest = Digest::parse(digest).map_err(|_| malformed())?;
+pub fn parse(reference: &str) -> Result<(Name, Digest)> {
+    let (name, digest) = reference.trim().split_once('@').ok_or_else(malformed)?;
+    Ok((Name::parse(name)?, Digest::parse(digest).map_err(|_| malformed())?))
+}
+
+/// The reference without a password that someone put in front of it.
+pub fn redacted(reference: &str) -> String {
+    let name = reference.rfind("@sha").map_or(reference, |digest| &reference[..digest]);
+    printable(name.rfind('@').map_or(reference, |at| &reference[at + 1..]))
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.registry, self.repository)
+    }
+}
+
+impl Name {
+    pub fn parse(name: &str) -> Result<Self> {
         let (registry, path) = match name.split_once('/') {
             Some((first, path)) if first.contains(['.', ':']) || first == "localhost" => (canonical(first), path),
             _ => (DOCKER_HUB.to_owned(), name),
@@ -30,7 +50,7 @@ impl Reference {
             return Err(malformed());
         }
         let namespace = if registry == DOCKER_HUB && !path.contains('/') { "library/" } else { "" };
-        Ok(Self { registry, repository: format!("{namespace}{path}"), digest })
+        Ok(Self { registry, repository: format!("{namespace}{path}") })
     }
 
     pub fn api_host(&self) -> &str {
@@ -38,7 +58,7 @@ impl Reference {
     }
 }
 
-pub fn malformed() -> Error {
+fn malformed() -> Error {
     Error::download("it is not an image pinned by digest; write registry/repository@sha256:… in lower case")
 }
 
@@ -54,8 +74,8 @@ pub fn canonical(registry: &str) -> String {
 mod tests {
     use super::*;
 
-    fn parse(name: &str) -> Result<Reference> {
-        Reference::parse(&format!("{name}@sha256:{}", "0".repeat(64)))
+    fn parse(name: &str) -> Result<Name> {
+        super::parse(&format!("{name}@sha256:{}", "0".repeat(64))).map(|(name, _)| name)
     }
 
     #[test]
@@ -79,6 +99,6 @@ mod tests {
         for name in ["", "a.example/", "a.example/../b", "a.example/B", "https://a.example/b", "a.example?x/b"] {
             assert!(parse(name).is_err(), "{name}");
         }
-        assert!(Reference::parse("alpine:3.20").is_err());
+        assert!(super::parse("alpine:3.20").is_err());
     }
 }

@@ -8,7 +8,6 @@ use sandbar_api::text::printable;
 use ureq::http::Uri;
 
 use crate::error::{Error, Result};
-use crate::paths;
 
 const INVISIBLE: &AsciiSet = &CONTROLS.add(b' ');
 
@@ -111,7 +110,7 @@ fn without_query(url: &str) -> &str {
 
 pub fn last_segment(url: &str) -> PathBuf {
     let segment = without_query(url.trim()).rsplit('/').next().unwrap_or_default();
-    paths::decode(segment)
+    decode(segment)
 }
 
 /// The path of a `file` URL, or `None` for another scheme.
@@ -121,7 +120,11 @@ pub fn file_path(url: &str) -> Result<Option<PathBuf>> {
     if !path.starts_with('/') {
         return Err(Error::download("the path is not absolute; write file:///path, with three slashes"));
     }
-    Ok(Some(paths::decode(path)))
+    Ok(Some(decode(path)))
+}
+
+fn decode(path: &str) -> PathBuf {
+    PathBuf::from(percent_decode_str(path).decode_utf8_lossy().as_ref())
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Network failures in words that do not vary from one try to the next, and never quote a URL.
 
 use std::io::{self, ErrorKind};
+use std::time::Duration;
 
 use rustls::CertificateError;
 use sandbar_api::text::printable;
@@ -9,9 +10,10 @@ use ureq::http::StatusCode;
 use crate::error::Error;
 
 const SILENT: &str = "the server stopped answering; check the server, the firewall and the proxy settings";
+pub const CUT_OFF: &str = "the download was cut off; check the server and the network";
 
-pub fn request(error: ureq::Error) -> Error {
-    Error::download(match error {
+pub fn request(error: ureq::Error, proxy: Option<&str>) -> Error {
+    let explained = Error::download(match error {
         ureq::Error::Timeout(_) => SILENT.to_owned(),
         ureq::Error::HostNotFound => "the host name is unknown; check the name and DNS".to_owned(),
         ureq::Error::Rustls(error) => tls(&error),
@@ -27,21 +29,22 @@ pub fn request(error: ureq::Error) -> Error {
             None => format!("cannot connect: {error}; check the address, DNS and the proxy settings"),
         },
         _ => "no valid HTTP answer came; check the URL and the proxy settings".to_owned(),
-    })
+    });
+    match proxy {
+        Some(proxy) => explained.within(format_args!("through the proxy {proxy}")),
+        None => explained,
+    }
 }
 
 fn is_hang_up(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)
 }
 
-pub fn body(error: io::Error) -> Error {
-    Error::download(match ureq::Error::from(error) {
-        ureq::Error::Timeout(_) => SILENT,
-        _ => "the download was cut off; check the server and the network",
-    })
+pub fn body(error: &ureq::Error) -> Error {
+    Error::download(if matches!(error, ureq::Error::Timeout(_)) { SILENT } else { CUT_OFF })
 }
 
-pub fn status(status: StatusCode) -> Error {
+pub fn status(status: StatusCode, retry_after: Option<Duration>) -> Error {
     let remedy = match status.as_u16() {
         404 | 410 => "check the address, and that it is still published",
         401 | 403 => "check the credentials, and that they may read it",
@@ -49,7 +52,9 @@ pub fn status(status: StatusCode) -> Error {
         429 => "wait, or use a mirror",
         _ => "check the server",
     };
-    Error::download(format!("the server answered {status}; {remedy}"))
+    let asks = if retry_after.is_some() { " and asks for a pause" } else { "" };
+    let error = Error::download(format!("the server answered {status}{asks}; {remedy}"));
+    Error { retry_after, not_found: matches!(status.as_u16(), 404 | 410), ..error }
 }
 
 fn tls(error: &rustls::Error) -> String {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use super::Url;
+use super::url::{Url, redacted};
 
 /// The values of `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`.
 #[derive(Clone, Default)]
@@ -38,8 +38,8 @@ impl fmt::Debug for Proxy {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Proxy")
-            .field("http", &self.http.as_deref().map(super::redacted))
-            .field("https", &self.https.as_deref().map(super::redacted))
+            .field("http", &self.http.as_deref().map(redacted))
+            .field("https", &self.https.as_deref().map(redacted))
             .field("no_proxy", &self.no_proxy)
             .finish()
     }
