@@ -7,6 +7,11 @@
 #     caBundle: {configMap: internal-ca}
 #     pullSecrets: [registry]    # for `image` sources
 #
+# Nodes also use their own mirrors and logins. The shortest way to the files is to let the plugin copy them into your
+# registry, and print the extension that uses them:
+#
+#   kubectl sandbar mirror gvisor registry.internal.example/sandboxes -f gvisor.yaml
+#
 # The digests are those of gVisor's own release. `kubectl sandbar init gvisor --version V`, run where there is
 # internet, prints those of another.
 apiVersion: sandbar.dev/v1alpha1

@@ -12,8 +12,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    check, clean, complete, connect, gather, history, import, init, logs, plan, pods, status, steer, upgrade, verify,
-    wait, why,
+    check, clean, complete, connect, gather, history, import, init, logs, mirror, plan, pods, status, steer, upgrade,
+    verify, wait, why,
 };
 use crate::output::{Format, Output, PipeClosed};
 use crate::parse::Connection;
@@ -71,6 +71,8 @@ enum Command {
     Init(init::Args),
     /// Print the same for a KataConfig or for kata-deploy's Helm values
     Import(import::Args),
+    /// Copy an extension's sources into your registry, and print the extension that uses them
+    Mirror(mirror::Args),
     /// Write a support bundle, with secrets masked
     Gather(gather::Args),
     /// Print a shell's completion script for kubectl-sandbar
@@ -117,6 +119,7 @@ async fn run(args: Args) -> Result<()> {
         Command::Hold(args) => steer::set_hold(&cluster.await?, &args.nodes, Some(&args.reason), output).await,
         Command::Release(args) => steer::set_hold(&cluster.await?, &args, None, output).await,
         Command::Gather(args) => gather::run(&cluster.await?, &args, output).await,
+        Command::Mirror(args) => mirror::run(cluster, &args, output).await,
         Command::Init(args) => init::run(&args, output),
         Command::Import(args) => import::run(&args, output),
         Command::Completions { shell } => complete::script(Args::command(), shell),

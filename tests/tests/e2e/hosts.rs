@@ -2,6 +2,7 @@
 
 mod kata;
 mod methods;
+mod mirrors;
 mod mixed;
 mod rpm_ostree;
 mod users;

@@ -12,6 +12,7 @@ pub mod import;
 pub mod init;
 pub mod logs;
 mod lookup;
+pub mod mirror;
 pub mod plan;
 pub mod pods;
 mod releases;

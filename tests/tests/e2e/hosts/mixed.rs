@@ -4,7 +4,7 @@ use std::thread;
 
 use sandbar_tests::{Cluster, GVISOR_KERNEL, Node, Object, REGISTRY_PASSWORD, assert_has, json, objects, wait_until};
 
-use super::assert_ends_clean;
+use super::{assert_ends_clean, mirrors};
 
 const WRONG_PASSWORD: &str = "not-the-right-one";
 /// `lab:` and that password in base64, as a request's header has them.
@@ -24,6 +24,7 @@ fn a_private_image_reaches_containerd_k3s_and_crio_in_one_pool() {
     cluster.apply(&objects::merge(objects::pool("workers", &["gvisor"]), &at_once));
 
     let first = cluster.node("node1");
+    mirrors::a_copy_arrives_through_the_nodes_mirror_and_login(&cluster, &first);
     let first_before = first.snapshot();
     a_wrong_password_is_reported_and_not_shown(&cluster, &first);
     cluster.registry_values(REGISTRY_PASSWORD);
