@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sandbar_api::Reason;
 use sandbar_api::{Handler, Runtime};
 
-use super::kata;
+use super::{kata, near_miss};
 use crate::host::Root;
 use crate::model::{Error, Result};
 
@@ -22,6 +22,29 @@ pub struct Found {
 
 /// `files` is a payload's directory, or `/` for what is installed in the OS.
 pub fn files(root: &Root, files: &Path, runtime: Runtime, handler: &Handler) -> Result<Found> {
+    below(root, files, runtime, handler).or_else(|error| {
+        if files == Path::new("/") || error.reason != Reason::ShimNotFound {
+            return Err(error);
+        }
+        // Many archives have all their files in one folder.
+        let found = near_miss::only_folder(root, files).and_then(|folder| below(root, &folder, runtime, handler).ok());
+        found.ok_or_else(|| Error { message: near_miss::explain(root, files, handler, &error.message), ..error })
+    })
+}
+
+/// Fails if the node cannot run the shim, or the `runsc` beside it.
+pub fn check_programs(root: &Root, found: &Found, runtime: Runtime, arch: &str) -> Result<()> {
+    let runsc = (runtime == Runtime::GVisor).then(|| found.shim.with_file_name("runsc"));
+    [&found.shim].into_iter().chain(&runsc).try_for_each(|path| {
+        let Some(why) = root.open(path).ok().and_then(|file| sandbar_payload::why_unrunnable(file, arch)) else {
+            return Ok(());
+        };
+        let name = path.file_name().unwrap_or_default().display();
+        Err(Error::new(Reason::ShimNotFound, format!("{name} is {why}; use a build for linux/{arch}")))
+    })
+}
+
+fn below(root: &Root, files: &Path, runtime: Runtime, handler: &Handler) -> Result<Found> {
     let release = kata::release_dir(root, files).filter(|_| runtime == Runtime::Kata);
     let kata_prefix = release.clone().filter(|dir| dir != Path::new(kata::PREFIX));
     let places = |written: &str, dirs: &[&str]| -> Vec<PathBuf> {
@@ -89,6 +112,11 @@ mod tests {
         "share/defaults/kata-containers/runtime-rs/configuration-dragonball.toml",
     ];
 
+    const CLH: [&str; 2] = [
+        "share/defaults/kata-containers/configuration-clh.toml",
+        "share/defaults/kata-containers/runtime-rs/configuration-cloud-hypervisor.toml",
+    ];
+
     /// The shim and the config that a handler gets from these files, which lie under `prefix`.
     fn chosen(files_root: &str, prefix: &str, paths: &[&str], handler: Handler) -> Result<(String, String)> {
         let dir = tempfile::tempdir().unwrap();
@@ -109,6 +137,7 @@ mod tests {
     #[test]
     fn kata_handlers_get_the_shim_and_config_that_their_names_mean() {
         let (three, four) = ([GO, RUST].concat(), [&GO[..], &RUST, &["VERSION"]].concat());
+        let early = [&GO[..], &RUST[..1], &CLH].concat();
         for (release, name, shim, config) in [
             (&three[..], "kata", GO[0], GO[1]),
             (&three, "kata-qemu", GO[0], GO[2]),
@@ -120,6 +149,8 @@ mod tests {
             (&RUST, "kata-qemu", RUST[0], RUST[1]),
             (&RUST, "kata-clh", RUST[0], RUST[2]),
             (&RUST, "untrusted", RUST[0], RUST[1]),
+            (&early, "kata-clh", GO[0], CLH[0]),
+            (&early, "kata-cloud-hypervisor", RUST[0], CLH[1]),
         ] {
             assert_eq!(
                 chosen("/p", "/p/opt/kata", release, named(name)).unwrap(),
@@ -151,6 +182,42 @@ mod tests {
         let handler = Handler { shim: Some("shim".into()), ..named("custom") };
         let error = files(&root, Path::new("/"), Runtime::Custom, &handler).unwrap_err();
         assert!(error.message.contains("chmod go-w /opt/bin/shim"), "{error}");
+    }
+
+    /// The shim, or why there is none, in a payload of these programs. One that ends in `!` is not executable.
+    fn in_payload(runtime: Runtime, paths: &[&str]) -> String {
+        let dir = tempfile::tempdir().unwrap();
+        let root = Root::new(dir.path());
+        for path in paths {
+            let (path, mode) = path.strip_suffix('!').map_or((*path, 0o755), |path| (path, 0o644));
+            root.write(&Path::new("/p").join(path), b"#!".as_slice(), mode).unwrap();
+        }
+        let shim = (runtime == Runtime::GVisor).then(|| "containerd-shim-runsc-v1".into());
+        let found = files(&root, Path::new("/p"), runtime, &Handler { shim, ..named("kata") });
+        found.map_or_else(|error| error.message, |found| found.shim.display().to_string())
+    }
+
+    #[test]
+    fn a_top_level_folder_works_and_a_near_miss_is_named() {
+        let under = |prefix: &str| GO.map(|path| format!("{prefix}/{path}"));
+        for prefix in ["kata-static-3.20/opt/kata", "kata"] {
+            let paths = under(prefix);
+            assert_eq!(in_payload(Runtime::Kata, &paths.each_ref().map(String::as_str)), format!("/p/{}", paths[0]));
+        }
+        let tarballs = in_payload(Runtime::Kata, &["opt/kata-artifacts/tarballs/kata-static-shim-v2.tar.zst!"]);
+        assert!(tarballs.contains("kata-static archive") && !tarballs.contains("set `shim`"), "{tarballs}");
+        for (paths, said) in [
+            (&["v1/runsc", "v1/containerd-shim-runsc-v1"][..], "/p/v1/containerd-shim-runsc-v1"),
+            (&["v1/bin/runsc", "v1/bin/containerd-shim-runsc-v1", "._v1!"], "/p/v1/bin/containerd-shim-runsc-v1"),
+            (&["x86_64/containerd-shim-runsc-v1", "aarch64/containerd-shim-runsc-v1"], "It has aarch64/containerd-"),
+            (&["a/b/c/containerd-shim-runsc-v1", "a/README"], "It has a/b/c/containerd-shim-runsc-v1"),
+            (&["runsc", "containerd-shim-runsc-v1!"], "containerd-shim-runsc-v1, which is not executable"),
+            (&["containerd-shim-runsc-v1-linux-amd64"], "It has containerd-shim-runsc-v1-linux-amd64"),
+            (&["a/containerd-shim-runsc-v1", "b/runsc"], "It has a/containerd-shim-runsc-v1"),
+            (&["gvisor.tar.gz!"], "It holds gvisor.tar.gz"),
+        ] {
+            assert!(in_payload(Runtime::GVisor, paths).contains(said), "{}", in_payload(Runtime::GVisor, paths));
+        }
     }
 
     #[test]

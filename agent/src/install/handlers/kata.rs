@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::host::Root;
 
 pub const PREFIX: &str = "/opt/kata";
-const SHIM: &str = "containerd-shim-kata-v2";
+pub const SHIM: &str = "containerd-shim-kata-v2";
 const RUST: &str = "runtime-rs";
 /// Each with the other name that some releases give it.
 const HYPERVISORS: [(&str, &str); 8] = [
@@ -32,9 +32,14 @@ struct Build {
     rust: bool,
 }
 
-/// Where a release's `/opt/kata` is. kata-deploy's image has it one level down.
+/// Where a release's `/opt/kata` is. kata-deploy's image has it one level down, and `tar -C /opt kata` one up.
 pub fn release_dir(root: &Root, files: &Path) -> Option<PathBuf> {
-    ["opt/kata", "opt/kata-artifacts/opt/kata"].iter().map(|dir| files.join(dir)).find(|dir| root.exists(dir))
+    let bare = (files != Path::new("/")).then_some("kata").filter(|dir| root.is_dir(&files.join(dir)));
+    ["opt/kata", "opt/kata-artifacts/opt/kata"]
+        .into_iter()
+        .chain(bare)
+        .map(|dir| files.join(dir))
+        .find(|dir| root.exists(dir))
 }
 
 /// The shim and the shipped config for a handler.
@@ -63,19 +68,22 @@ pub fn choose(
     }
 
     // A name that asks for a hypervisor, or for a confidential variant of one, never gets another.
-    let mut suffixes = vec![format!("-{variant}")];
-    match hypervisor {
-        Some((known, alias)) => suffixes.push(format!("-{}", variant.replacen(known, alias, 1))),
-        None => suffixes.extend([String::new(), "-qemu".to_owned()]),
-    }
-    builds.iter().find_map(|build| {
-        let shim = given.shim.clone().or_else(|| Some(build.shim.clone()).filter(|shim| root.is_program(shim)))?;
-        // The packages have one config, which is QEMU's.
-        let packaged = (variant == "qemu" && build.configs.ends_with("defaults")).then(String::new);
-        let suffixes = suffixes.iter().flat_map(|it| [format!("{it}-{RUST}"), it.clone()]).chain(packaged);
-        let mut configs = suffixes.map(|suffix| build.configs.join(format!("configuration{suffix}.toml")));
-        Some((shim, given.config.clone().or_else(|| configs.find(|config| root.is_file(config)))?))
-    })
+    // The exact name in any build beats its alias, since releases have had one for each shim.
+    let exact = format!("-{variant}");
+    let rounds = match hypervisor {
+        Some((known, alias)) => vec![vec![exact], vec![format!("-{}", variant.replacen(known, alias, 1))]],
+        None => vec![vec![exact, String::new(), "-qemu".to_owned()]],
+    };
+    rounds.iter().flat_map(|suffixes| builds.iter().map(move |build| (suffixes, build))).find_map(
+        |(suffixes, build)| {
+            let shim = given.shim.clone().or_else(|| Some(build.shim.clone()).filter(|shim| root.is_program(shim)))?;
+            // The packages have one config, which is QEMU's.
+            let packaged = (variant == "qemu" && build.configs.ends_with("defaults")).then(String::new);
+            let suffixes = suffixes.iter().flat_map(|it| [format!("{it}-{RUST}"), it.clone()]).chain(packaged);
+            let mut configs = suffixes.map(|suffix| build.configs.join(format!("configuration{suffix}.toml")));
+            Some((shim, given.config.clone().or_else(|| configs.find(|config| root.is_file(config)))?))
+        },
+    )
 }
 
 /// Packages come first, since a release on the host may be kata-deploy's.

@@ -5,6 +5,7 @@
 pub(super) mod annotations;
 mod find;
 mod kata;
+mod near_miss;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -88,6 +89,7 @@ fn entries(
     node: NodeTraits,
 ) -> Result<Vec<(PathBuf, Entry)>> {
     let found = find::files(host.root, &extension.files_root(), extension.runtime, handler)?;
+    find::check_programs(host.root, &found, extension.runtime, &host.facts.architecture)?;
     let base = found.base_config.as_deref().map(|path| host.root.read_text(path)).transpose()?.flatten();
     let files = runtime_config::render_shim_config(&ShimConfig {
         kind: kind(extension.runtime),

@@ -9,6 +9,7 @@ mod leaving;
 mod losses;
 mod mishaps;
 mod outdated;
+mod payloads;
 mod proof;
 mod state;
 mod support;
