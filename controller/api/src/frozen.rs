@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toml_edit::DocumentMut;
 
 use crate::config_version::{self, NO_VERSION};
-use crate::{Handler, Install, Runtime, SandboxExtensionSpec, Source, text};
+use crate::{Handler, Install, Runtime, SandboxExtensionSpec, Source, misplaced, text};
 
 /// The flags of which x86 processors need one for KVM. Other architectures have no such flag.
 pub const X86_VIRTUALIZATION: &str = "vmx|svm";
@@ -195,7 +195,7 @@ impl SandboxExtensionSpec {
 
 fn freeze_handler(runtime: Runtime, handler: &Handler) -> Result<Handler, String> {
     if let Some(config) = &handler.config {
-        parse_config(config)?;
+        misplaced::find(runtime, &parse_config(config)?).map_or(Ok(()), Err)?;
     }
     let mut frozen = handler.clone();
     let default_type = match runtime {

@@ -9,6 +9,7 @@ mod frozen;
 mod history;
 pub mod kata;
 pub mod keys;
+mod misplaced;
 mod node;
 mod node_status;
 mod pod_name;

@@ -11,9 +11,10 @@ type Upset = fn(&mut World);
 
 #[test]
 fn broken_dependencies_show_and_cost_no_node_anything() {
-    let cases: [(&str, Upset); 7] = [
+    let cases: [(&str, Upset); _] = [
         ("ExtensionNotFound", |world| world.delete(Kind::Extension, "gvisor")),
         ("ExtensionInvalid", |world| world.upgrade("not toml")),
+        ("ExtensionInvalid", |world| world.upgrade("oci-seccomp = 'true'\n[runsc_config]")),
         ("Unreadable", |world| world.put(Kind::Extension, "gvisor", json!({"spec": {"runtime": "Future"}}))),
         ("ExtensionTerminating", |world| {
             world.put(Kind::Extension, "gvisor", json!({"metadata": {"deletionTimestamp": world.now}}));
