@@ -2,15 +2,7 @@
 # image. Each node is drained and rebooted once. Do not use it beside the sandboxed containers operator.
 #
 # Before a cluster upgrade, delete the pool and wait until it is gone. The layered packages keep their versions, and one
-# that needs a library of the old base image stops the upgrade on a drained node. Afterwards, start again at step 1.
-#
-# 1. The image below is a PLACEHOLDER. Put in what this prints:
-#      oc adm release info --image-for rhel-coreos-extensions
-# 2. Give the agents the cluster's pull secret, and name it in the chart's agent.pullSecrets:
-#      oc extract -n openshift-config secret/pull-secret --to=- |
-#        oc create secret generic -n sandbar-system pull-secret --type=kubernetes.io/dockerconfigjson \
-#          --from-file=.dockerconfigjson=/dev/stdin
-# 3. oc apply -f kata-openshift.yaml
+# that needs a library of the old base image stops the upgrade on a drained node. Afterwards, apply this file again.
 apiVersion: sandbar.dev/v1alpha1
 kind: SandboxExtension
 metadata:
@@ -39,8 +31,8 @@ spec:
         - seabios-bin
         - seavgabios-bin
         - virtiofsd
-      sources:
-        - image: quay.io/openshift-release-dev/ocp-v4.0-art-dev@sha256:0000000000000000000000000000000000000000000000000000000000000000
+      # Each node pulls the image that its MachineConfig names, with the cluster's pull secret and mirrors.
+      nodeExtensionsImage: true
   handlers:
     - name: kata
 ---

@@ -6,9 +6,13 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use procfs::{CpuInfo, FromRead};
+use serde::Deserialize;
 
 use super::Root;
 use crate::model::Facts;
+
+/// Where the Machine Config Operator keeps the node's own. The second is for hosted control planes.
+const MACHINE_CONFIGS: [&str; 2] = ["/etc/machine-config-daemon/currentconfig", "/etc/mcd-currentconfig.json"];
 
 pub(super) fn read(root: &Root) -> Facts {
     let text = |path: &str| root.read_text(Path::new(path)).ok().flatten();
@@ -21,7 +25,26 @@ pub(super) fn read(root: &Root) -> Facts {
         architecture: architecture().to_owned(),
         boot_id: text("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned(),
         cpu_flags: root.open(Path::new("/proc/cpuinfo")).ok().and_then(cpu_flags).unwrap_or_default(),
+        extensions_image: extensions_image(root),
     }
+}
+
+fn extensions_image(root: &Root) -> Option<String> {
+    #[derive(Deserialize)]
+    struct MachineConfig {
+        spec: Spec,
+    }
+    #[derive(Deserialize)]
+    struct Spec {
+        #[serde(rename = "baseOSExtensionsContainerImage")]
+        image: String,
+    }
+
+    let image = |path: &&str| {
+        let config: MachineConfig = serde_json::from_slice(&root.read(Path::new(path)).ok()??).ok()?;
+        Some(config.spec.image).filter(|image| image.contains("@sha256:"))
+    };
+    MACHINE_CONFIGS.iter().find_map(image)
 }
 
 fn os_release_value(text: &str, key: &str) -> Option<String> {
@@ -61,5 +84,13 @@ mod tests {
         let facts = read(&root);
         assert_eq!((facts.os.as_str(), facts.os_version.as_str()), ("rhcos", "418.94.1"));
         assert_eq!(Vec::from_iter(facts.cpu_flags), ["fpu", "svm"]);
+
+        assert_eq!(facts.extensions_image, None);
+        for (path, image, is_taken) in
+            [(1, "a/b:latest", false), (1, "a/b@sha256:11", true), (0, "a/b@sha256:00", true)]
+        {
+            write(MACHINE_CONFIGS[path], &format!(r#"{{"spec": {{"baseOSExtensionsContainerImage": "{image}"}}}}"#));
+            assert_eq!(read(&root).extensions_image.as_deref(), is_taken.then_some(image));
+        }
     }
 }

@@ -46,6 +46,8 @@ pub struct Facts {
     pub architecture: String,
     pub boot_id: String,
     pub cpu_flags: BTreeSet<String>,
+    /// On OpenShift, the image with the packages that fit the node's OS.
+    pub extensions_image: Option<String>,
 }
 
 #[derive(Clone, Debug)]

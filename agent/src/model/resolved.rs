@@ -47,14 +47,10 @@ pub fn resolve(target: &Target, facts: &Facts, layout: &Layout) -> Resolved {
     let mut error = None;
     let resolve = |FrozenExtension { name, runtime, install, requires, handlers, .. }: &FrozenExtension| {
         let method = InstallMethod::of(install);
-        let sources: Vec<Source> = install.sources().iter().filter(|it| is_for(it, facts)).cloned().collect();
-        if sources.is_empty() && !install.sources().is_empty() {
-            let Facts { architecture, os_version, .. } = facts;
-            let message = format!(
-                "extension {name} has no source for architecture {architecture} and OS version {os_version:?}; add one"
-            );
-            error.get_or_insert(Error::new(Reason::NoMatchingSource, message));
-        }
+        let sources = sources(install, facts).unwrap_or_else(|why| {
+            error.get_or_insert(Error::new(Reason::NoMatchingSource, format!("extension {name} {why}")));
+            Vec::new()
+        });
         // Released hosts depend on this name: another one would be a new download on every node.
         let layer = |it: &Source| {
             let signer = it.signer().map(|key| format!(" {key}")).unwrap_or_default();
@@ -76,9 +72,20 @@ pub fn resolve(target: &Target, facts: &Facts, layout: &Layout) -> Resolved {
     Resolved { target: target.clone(), extensions, error }
 }
 
-fn is_for(source: &Source, facts: &Facts) -> bool {
-    source.arch.as_ref().is_none_or(|arch| *arch == facts.architecture)
-        && source.os_version.as_ref().is_none_or(|prefix| facts.os_version.starts_with(prefix))
+fn sources(install: &Install, facts: &Facts) -> Result<Vec<Source>, String> {
+    let Facts { architecture, os_version, extensions_image, .. } = facts;
+    if install.rpm_ostree.as_ref().is_some_and(|method| method.node_extensions_image) {
+        let image = extensions_image.clone().ok_or(
+            "asks for the node's extensions image, and /etc/machine-config-daemon/currentconfig pins none; set sources",
+        )?;
+        return Ok(vec![Source { image: Some(image), ..Source::default() }]);
+    }
+    let sources: Vec<Source> =
+        install.sources().iter().filter(|it| it.is_for(architecture, os_version)).cloned().collect();
+    if sources.is_empty() && !install.sources().is_empty() {
+        return Err(format!("has no source for architecture {architecture} and OS version {os_version:?}; add one"));
+    }
+    Ok(sources)
 }
 
 impl InstallMethod {

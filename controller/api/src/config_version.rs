@@ -51,7 +51,7 @@ fn install_shape(install: &Install) -> Value {
         Install { rpm_ostree: Some(method), .. } => {
             let mut packages = method.packages.clone();
             packages.sort();
-            json!(["rpmOstree", sources, packages])
+            json!(["rpmOstree", if method.node_extensions_image { json!("node") } else { json!(sources) }, packages])
         }
         _ => json!(["preinstalled"]),
     }
@@ -159,6 +159,8 @@ mod tests {
         assert_ne!(edited("/install/archive/sources/0", "digest", json!("sha256:ac")), plain);
         assert_ne!(edited("/handlers/0", "config", json!("[runsc_config]\nplatform = \"kvm\"")), plain);
         assert_ne!(edited("/handlers/0", "name", json!("gvisor")), plain);
+        let packages = |from_node| json!({"rpmOstree": {"packages": ["a"], "nodeExtensionsImage": from_node}});
+        assert_ne!(edited("", "install", packages(true)), edited("", "install", packages(false)));
         assert_ne!(edited("", "requires", json!({"kernelModules": ["tun"]})), plain);
     }
 }

@@ -77,6 +77,9 @@ pub struct RpmOstree {
     /// An extensions image or archive that holds the RPMs. Without it the host's repositories are used.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<Source>,
+    /// On OpenShift, in place of `sources`: take the RPMs from the extensions image of each node's `MachineConfig`.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub node_extensions_image: bool,
 }
 
 /// Has no settings.

@@ -34,9 +34,13 @@ fn digests(sources: &[Source]) -> Vec<String> {
     sources.iter().map(Source::content_digest).collect()
 }
 
-fn packages(target: &Target) -> BTreeSet<(&String, Vec<String>)> {
+fn packages(target: &Target) -> BTreeSet<(&String, Vec<String>, bool)> {
     let methods = target.extensions.iter().filter_map(|extension| extension.install.rpm_ostree.as_ref());
-    methods.flat_map(|method| method.packages.iter().map(|name| (name, digests(&method.sources)))).collect()
+    methods
+        .flat_map(|method| {
+            method.packages.iter().map(|name| (name, digests(&method.sources), method.node_extensions_image))
+        })
+        .collect()
 }
 
 fn sysexts(target: &Target) -> BTreeSet<Vec<String>> {

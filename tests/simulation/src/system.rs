@@ -60,6 +60,7 @@ impl Hardware for SimulatedSystem {
             architecture: "amd64".into(),
             boot_id: self.machine.state().boots.to_string(),
             cpu_flags: BTreeSet::new(),
+            extensions_image: None,
         }
     }
 

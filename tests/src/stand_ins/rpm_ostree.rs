@@ -24,6 +24,11 @@ impl Cluster {
         self.publish_made_by(&format!("{name}.tar.zst"), &script)
     }
 
+    /// Pushes the same as an extensions image, and returns its reference.
+    pub fn push_rpms(&self, packages: &[(&str, &str)]) -> String {
+        self.push_made_by("os/extensions", &self.script_that_lays_out("amd64/1", packages))
+    }
+
     fn script_that_lays_out(&self, root: &str, packages: &[(&str, &str)]) -> String {
         let install = |(name, version): &(&str, &str)| {
             let file = self.rpm(name, version);

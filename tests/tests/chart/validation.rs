@@ -64,6 +64,12 @@ fn a_malformed_extension_is_refused_with_its_remedy() {
         (source(&json!({"image": image, "signature": {"publicKey": key.replace("PUBLIC", "PRIVATE")}})), "cosign.pub"),
         (json!({"install": {"rpmOstree": {"packages": ["kata"]}}}), "set exactly one of"),
         (install(&json!({"archive": {"sources": []}})), "add a source"),
+        (
+            install(
+                &json!({"rpmOstree": {"packages": ["a"], "sources": [{"image": image}], "nodeExtensionsImage": true}}),
+            ),
+            "either sources or nodeExtensionsImage",
+        ),
         (install(&json!({"sysext": {"sources": [{"url": address}]}})), "a url needs a digest"),
         (install(&json!({"rpmOstree": {"packages": []}})), "name a package"),
         (install(&json!({"rpmOstree": {"packages": ["--reboot"]}})), "with no option"),

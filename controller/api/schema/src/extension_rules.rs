@@ -27,6 +27,12 @@ fn install(root: &mut Schema) -> Result<()> {
     for method in ["archive", "sysext", "rpmOstree"] {
         source(root, &format!("spec.install.{method}.sources[]"))?;
     }
+    rule(
+        root,
+        "spec.install.rpmOstree",
+        "!(has(self.nodeExtensionsImage) && self.nodeExtensionsImage && has(self.sources) && size(self.sources) > 0)",
+        "set either sources or nodeExtensionsImage",
+    )?;
     not_empty(root, "spec.install.rpmOstree.packages", "name a package, such as kata-containers")?;
     pattern(
         root,

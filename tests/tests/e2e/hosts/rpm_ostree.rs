@@ -1,7 +1,9 @@
 //! Layered packages, with real cordons, evictions and reboots, against a stand-in for rpm-ostree.
 
 use sandbar_api::keys::CLOSED_TAINT;
-use sandbar_tests::{Cluster, Node, Object, RpmOstree, Value, assert_has, json, objects, wait_until};
+use sandbar_tests::{
+    Cluster, Node, Object, REGISTRY_PASSWORD, REGISTRY_USER, RpmOstree, Value, assert_has, json, objects, wait_until,
+};
 
 use super::{Solo, assert_ends_clean, gvisor};
 use crate::support::side_by_side;
@@ -149,10 +151,6 @@ fn setbacks(host: &Host) {
 fn manual_reboots(host: &Host) {
     let Host { solo: solo @ Solo { cluster, node }, os } = host;
     let (ours, first_boot) = ("gvisor-1.0-1.x86_64", boot_id(node));
-    let offer = |version| {
-        let files = cluster.publish_rpms(&format!("extensions-{version}"), &[("gvisor", version), ("unwanted", "2.0")]);
-        solo.offer(version, &gvisor(&json!({"rpmOstree": {"packages": ["gvisor"], "sources": [files.source()]}})));
-    };
     let wait_until_staged = || {
         host.wait_until_held_by("WaitingForReboot", "reboot");
         wait_until("the sentinel", || node.try_sh(&format!("cat {SENTINEL}")));
@@ -163,7 +161,8 @@ fn manual_reboots(host: &Host) {
     host.set_disruption(&json!({"reboot": "Manual"}));
     let ordinary = node.run_pod("not-evicted");
 
-    offer("1.0");
+    let files = cluster.publish_rpms("extensions", &[("gvisor", "1.0"), ("unwanted", "2.0")]);
+    solo.offer("1.0", &gvisor(&json!({"rpmOstree": {"packages": ["gvisor"], "sources": [files.source()]}})));
     node.join();
     wait_until_staged();
     assert_eq!((os.staged(), boot_id(node)), (Some(vec![ours.into()]), first_boot));
@@ -182,7 +181,10 @@ fn manual_reboots(host: &Host) {
     assert!(!node.exists(SENTINEL));
 
     // An upgrade may wait for days, and the old version serves meanwhile.
-    offer("1.1");
+    solo.offer("1.1", &gvisor(&json!({"rpmOstree": {"packages": ["gvisor"], "nodeExtensionsImage": true}})));
+    node.wait_for("to miss its MachineConfig", |report| report["status"]["next"]["reason"] == "NoMatchingSource");
+    host.name_extensions_image(&cluster.push_rpms(&[("gvisor", "1.1")]));
+    node.annotate("sandbar.dev/retry", Some("with a MachineConfig"));
     wait_until_staged();
     solo.run_sandbox("before-the-upgrade", "runsc").delete();
     node.reboot();
@@ -206,6 +208,16 @@ impl Host<'_> {
             let pods = cluster.try_list("pod", &format!("app={name}"))?;
             pods.iter().find(|pod| pod.is("Ready")).map(Object::full_name).ok_or_else(|| "no Ready pod".to_owned())
         })
+    }
+
+    /// As OpenShift does, along with the registry's login and authority.
+    fn name_extensions_image(&self, image: &str) {
+        let Solo { cluster, node } = &self.solo;
+        let login = json!({"username": REGISTRY_USER, "password": REGISTRY_PASSWORD});
+        node.write("/var/lib/kubelet/config.json", json!({"auths": {cluster.private_registry(): login}}).to_string());
+        node.write("/etc/pki/tls/certs/ca-bundle.crt", node.read("/etc/kubernetes/ca.crt"));
+        let config = json!({"kind": "MachineConfig", "spec": {"baseOSExtensionsContainerImage": image}});
+        node.write("/etc/machine-config-daemon/currentconfig", config.to_string());
     }
 
     fn drop_budget(&self) {

@@ -15,7 +15,7 @@ pub struct Args {
     /// For kata-deploy as a subchart: the key that its values are under, as A.B, or . for the top [default: found]
     #[arg(long)]
     pub key: Option<String>,
-    /// For a KataConfig: what `oc adm release info --image-for rhel-coreos-extensions` prints
+    /// For a KataConfig: the image with the RPMs, by digest [default: the one that each node names]
     #[arg(long, value_name = "IMAGE")]
     pub extensions_image: Option<String>,
     #[command(flatten)]

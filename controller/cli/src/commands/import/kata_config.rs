@@ -18,7 +18,7 @@ const AMD64_DEPENDENCIES: &str =
 pub fn convert(mut settings: Settings, args: &Args) -> Result<Bundle> {
     if args.version.is_some() || args.key.is_some() || args.common.origin.mirror.is_some() {
         bail!(
-            "--version, --key and --mirror are for kata-deploy; a KataConfig gets its packages from --extensions-image"
+            "--version, --key and --mirror are for kata-deploy; a KataConfig gets its packages from the extensions image"
         );
     }
     settings.refuse_misspelt(&[], &["apiVersion", "kind", "metadata", "spec", "status"])?;
@@ -43,9 +43,7 @@ pub fn convert(mut settings: Settings, args: &Args) -> Result<Bundle> {
     if settings.flag(&["spec", "checkNodeEligibility"])? == Some(true) {
         bundle.require_label("feature.node.kubernetes.io/runtime.kata", "true");
     }
-    if args.extensions_image.is_some() {
-        bundle.confine_to(&arches);
-    }
+    bundle.confine_to(&arches);
     if settings.peek(&["spec", "logLevel"]) == "info" {
         settings.take(&["spec", "logLevel"]);
     }
@@ -54,26 +52,19 @@ pub fn convert(mut settings: Settings, args: &Args) -> Result<Bundle> {
         "spec.enablePeerPods" => Some("sandbar does not set up peer pods, so there is no kata-remote"),
         _ => None,
     });
-    let image = if args.extensions_image.is_some() {
-        "The agents need the cluster's pull secret, named in the chart's agent.pullSecrets."
-    } else {
-        "RHCOS has no package repository. For it, import again with --extensions-image \
-         \"$(oc adm release info --image-for rhel-coreos-extensions)\"."
-    };
     let operator = "Delete the KataConfig first, and wait until it is gone: its operator manages the same package \
                     and the same RuntimeClass. Each node is then drained and rebooted once more.";
-    let upgrade = "Before each cluster upgrade, take the nodes out of the pool, and afterwards import again with the new \
-                   image. Layered RPMs keep their versions, and one that needs a library of the old OS stops the \
-                   Machine Config Operator on a drained node.";
-    bundle.notes.to_check = vec![image.to_owned(), operator.to_owned()];
-    bundle.notes.to_check.extend(args.extensions_image.as_ref().map(|_| upgrade.to_owned()));
+    let afterwards = if args.extensions_image.is_some() { "import again with the new image" } else { "put them back" };
+    let upgrade = format!(
+        "Before each cluster upgrade, take the nodes out of the pool, and afterwards {afterwards}. Layered RPMs keep \
+         their versions, and one that needs a library of the old OS stops the Machine Config Operator on a drained node."
+    );
+    bundle.notes.to_check = vec![operator.to_owned(), upgrade];
     Ok(bundle)
 }
 
 fn packages(image: Option<&str>, arches: &[Arch]) -> Result<RpmOstree> {
-    let mut method = RpmOstree { packages: vec!["kata-containers".to_owned()], sources: Vec::new() };
-    let Some(image) = image else { return Ok(method) };
-    if !image.contains("@sha256:") {
+    if image.is_some_and(|image| !image.contains("@sha256:")) {
         bail!("pin --extensions-image by digest, as `oc adm release info --image-for rhel-coreos-extensions` does");
     }
     let more = match arches {
@@ -81,7 +72,11 @@ fn packages(image: Option<&str>, arches: &[Arch]) -> Result<RpmOstree> {
         [Arch::S390x] => "",
         _ => bail!("Kata's dependencies differ between architectures; give --arch amd64 or --arch s390x"),
     };
-    method.packages.extend(DEPENDENCIES.split_whitespace().chain(more.split_whitespace()).map(str::to_owned));
-    method.sources.push(Source { image: Some(image.trim().to_owned()), ..Source::default() });
-    Ok(method)
+    let names = ["kata-containers", DEPENDENCIES, more].into_iter().flat_map(str::split_whitespace);
+    let source = image.map(|image| Source { image: Some(image.trim().to_owned()), ..Source::default() });
+    Ok(RpmOstree {
+        packages: names.map(str::to_owned).collect(),
+        node_extensions_image: source.is_none(),
+        sources: Vec::from_iter(source),
+    })
 }

@@ -62,6 +62,8 @@ mod tests {
         let image = format!("registry.example/extensions@sha256:{:064}", 4);
         let text = include_str!("../../../samples/kata-config.yaml");
         insta::assert_snapshot!(import(text, None, Some(&image)).unwrap());
+        let own = import(text, None, None).unwrap();
+        assert!(own.contains("nodeExtensionsImage: true") && own.contains("virtiofsd") && !own.contains("sources:"));
     }
 
     #[test]
