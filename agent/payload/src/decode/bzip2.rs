@@ -1,10 +1,12 @@
 //! bzip2 on several cores. Its blocks are independent, but only a 48-bit mark, at any bit, shows where one starts.
-//! So the input is cut at each mark, and each piece is decoded as a stream of its own.
+//! So the input is cut at each mark, and each piece is decoded on a thread of its own.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
 use std::num::NonZero;
 use std::thread;
+
+use sandbar_bzip2::Block;
 
 use crate::pipe;
 
@@ -13,7 +15,8 @@ const END_MARK: u64 = 0x1772_4538_5090;
 const MARK_BITS: usize = 48;
 /// A mark is followed by a CRC.
 const HEAD_BITS: usize = MARK_BITS + 32;
-const STREAM_HEADER: &[u8] = b"BZh9";
+/// `BZh` and a digit.
+const STREAM_HEADER_BITS: usize = 32;
 /// A block holds 900,000 symbols of at most 20 bits.
 const LARGEST_PIECE: usize = 2_400_000;
 /// Each takes up to 7 MiB.
@@ -57,18 +60,6 @@ impl Piece {
         self.bytes.truncate(self.end / 8);
         self.end = self.bytes.len() * 8 + next.end;
         self.bytes.extend(next.bytes);
-    }
-
-    /// A whole stream with this one block. The CRC of such a stream is that of its block.
-    fn to_stream(&self) -> Vec<u8> {
-        let (whole, rest) = ((self.end - self.start) / 8, (self.end - self.start) % 8);
-        let shifted = (0..whole).map(|at| {
-            let pair = [self.bytes[at], self.bytes.get(at + 1).copied().unwrap_or(0)];
-            (u16::from_be_bytes(pair) << self.start).to_be_bytes()[0]
-        });
-        let tail = u128::from(self.bits(whole * 8, rest) << MARK_BITS | END_MARK) << 32 | u128::from(self.crc());
-        let tail = (tail << (128 - HEAD_BITS - rest)).to_be_bytes();
-        STREAM_HEADER.iter().copied().chain(shifted).chain(tail).collect()
     }
 }
 
@@ -121,8 +112,12 @@ impl Job {
     fn start(piece: Piece, false_marks: usize) -> io::Result<Self> {
         let mut output = None;
         if piece.is_block() {
-            let (stream, (sender, reader)) = (piece.to_stream(), pipe::new());
-            let decode = move || pipe::fill(bzip2::bufread::BzDecoder::new(&stream[..]), &sender);
+            let (bytes, bits, (sender, reader)) =
+                (piece.bytes.clone(), piece.start + MARK_BITS..piece.end, pipe::new());
+            let decode = move || match Block::decode(&bytes, bits) {
+                Some(block) => pipe::fill(block, &sender),
+                None => drop(sender.send(Err(damaged()))),
+            };
             thread::Builder::new().name("bzip2".into()).spawn(decode).map_err(sandbar_fetch::Error::no_thread)?;
             output = Some(reader);
         }
@@ -141,7 +136,7 @@ pub struct Decoder<R> {
 impl<R: BufRead> Decoder<R> {
     pub fn new(input: R) -> io::Result<Self> {
         let mut splitter = Splitter { input, open: Piece { bytes: Vec::new(), start: 0, end: 0 }, window: 0 };
-        splitter.next()?.filter(|header| header.end == STREAM_HEADER.len() * 8).ok_or_else(damaged)?;
+        splitter.next()?.filter(|header| header.end == STREAM_HEADER_BITS).ok_or_else(damaged)?;
         // One more than there are cores, since a finished block waits for those before it.
         let threads = (thread::available_parallelism().map_or(1, NonZero::get) + 1).min(MOST_THREADS);
         Ok(Self { splitter, jobs: VecDeque::new(), threads, crc: Some(0) })

@@ -60,3 +60,39 @@ proptest! {
         prop_assert!(unpacked(&packed).ok().is_none_or(|bytes| bytes == content.as_bytes()));
     }
 }
+
+/// Runs, and bytes so rare that their codes are long, in a text that may repeat itself.
+fn text() -> impl Strategy<Value = Vec<u8>> {
+    let run = (prop_oneof![9 => 0..3_u8, 1 => any::<u8>()], prop_oneof![9 => 1..7_usize, 1 => 250..520_usize]);
+    (vec(run, 1..600), 1..4_usize).prop_map(|(runs, times)| {
+        // The first byte keeps it from looking like any kind of file.
+        let once = [1].into_iter().chain(runs.into_iter().flat_map(|(byte, count)| [byte].repeat(count)));
+        once.collect::<Vec<_>>().repeat(times)
+    })
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    #[test]
+    fn runs_and_repeats_come_back(content in text()) {
+        prop_assert!(unpacked(&bzip2(&content)).unwrap() == content);
+    }
+
+    /// In a short stream, most bytes are the block's tables.
+    #[test]
+    fn damaged_tables_never_panic_or_give_other_content(content in text(), at in any::<Index>(), byte in any::<u8>()) {
+        let mut packed = bzip2(&content);
+        *at.get_mut(&mut packed[4..]) = byte;
+        prop_assert!(unpacked(&packed).ok().is_none_or(|bytes| bytes == content));
+    }
+}
+
+#[test]
+fn a_full_block_of_a_real_program_comes_back() {
+    let mut content = fs::read(std::env::current_exe().unwrap()).unwrap();
+    content.truncate(2_000_000);
+    let mut packed = Vec::new();
+    std::io::copy(&mut ::bzip2::read::BzEncoder::new(&content[..], ::bzip2::Compression::best()), &mut packed).unwrap();
+    assert!(unpacked(&packed).unwrap() == content);
+}
