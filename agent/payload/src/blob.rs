@@ -130,7 +130,7 @@ impl<'a> Blobs<'a> {
                 progress.bytes += chunk.len() as u64;
                 (self.request.progress)(progress);
                 // If the unpacking has failed, the digest must still say whether the source or the transfer is at fault.
-                let _ = sender.send(Ok(chunk));
+                sender.send(Ok(chunk));
             }
             pin.digest.verify(hasher, &head).map(|()| sha256.map(Digest::of))
         };

@@ -8,32 +8,47 @@ use sandbar_fetch::CHUNK;
 /// Enough for a whole block of bzip2, so that its thread seldom waits.
 const CHUNKS: usize = 8;
 
-pub type Sender = SyncSender<io::Result<Vec<u8>>>;
+pub struct Sender {
+    chunks: SyncSender<io::Result<Vec<u8>>>,
+    /// Buffers that were read. A new one would cost a page fault for every 4 KiB.
+    spare: Receiver<Vec<u8>>,
+}
 
 /// Ends when its sender is dropped.
 pub struct Reader {
     chunks: Receiver<io::Result<Vec<u8>>>,
+    spare: SyncSender<Vec<u8>>,
     current: Cursor<Vec<u8>>,
 }
 
 pub fn new() -> (Sender, Reader) {
-    let (sender, chunks) = sync_channel(CHUNKS);
-    (sender, Reader { chunks, current: Cursor::default() })
+    let ((sender, chunks), (spare, returned)) = (sync_channel(CHUNKS), sync_channel(CHUNKS));
+    (Sender { chunks: sender, spare: returned }, Reader { chunks, spare, current: Cursor::default() })
+}
+
+impl Sender {
+    /// False if nobody reads.
+    pub fn send(&self, chunk: io::Result<Vec<u8>>) -> bool {
+        self.chunks.send(chunk).is_ok()
+    }
 }
 
 /// Sends all of `source` and then its error, if any, or stops when nobody reads.
 pub fn fill(mut source: impl Read, sender: &Sender) {
     loop {
-        let mut chunk = Vec::with_capacity(CHUNK);
+        let mut chunk = sender.spare.try_recv().unwrap_or_default();
+        chunk.clear();
+        chunk.reserve_exact(CHUNK);
         let outcome = source.by_ref().take(CHUNK as u64).read_to_end(&mut chunk);
-        if !chunk.is_empty() && sender.send(Ok(chunk)).is_err() {
+        if !chunk.is_empty() && !sender.send(Ok(chunk)) {
             return;
         }
         match outcome {
-            Ok(CHUNK) => {}
-            Ok(_) => return,
-            Err(error) => return drop(sender.send(Err(error))),
+            Ok(CHUNK) => continue,
+            Ok(_) => {}
+            Err(error) => _ = sender.send(Err(error)),
         }
+        return;
     }
 }
 
@@ -42,7 +57,7 @@ impl BufRead for Reader {
         if self.current.fill_buf()?.is_empty()
             && let Ok(chunk) = self.chunks.recv()
         {
-            self.current = Cursor::new(chunk?);
+            let _ = self.spare.try_send(std::mem::replace(&mut self.current, Cursor::new(chunk?)).into_inner());
         }
         self.current.fill_buf()
     }

@@ -116,7 +116,7 @@ impl Job {
                 (piece.bytes.clone(), piece.start + MARK_BITS..piece.end, pipe::new());
             let decode = move || match Block::decode(&bytes, bits) {
                 Some(block) => pipe::fill(block, &sender),
-                None => drop(sender.send(Err(damaged()))),
+                None => _ = sender.send(Err(damaged())),
             };
             thread::Builder::new().name("bzip2".into()).spawn(decode).map_err(sandbar_fetch::Error::no_thread)?;
             output = Some(reader);

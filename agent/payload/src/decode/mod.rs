@@ -62,7 +62,7 @@ pub fn with_content<T>(input: pipe::Reader, window: u64, consume: impl FnOnce(&m
         let (sender, output) = pipe::new();
         let decode = move || match decoder(compression, stored.reader, window) {
             Ok(decoder) => pipe::fill(Windowed { decoder, window }, &sender),
-            Err(error) => drop(sender.send(Err(error))),
+            Err(error) => _ = sender.send(Err(error)),
         };
         thread::Builder::new().name("decode".into()).spawn_scoped(scope, decode).map_err(Error::no_thread)?;
         consume(&mut Content::new(output, true)?)
