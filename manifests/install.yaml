@@ -189,6 +189,37 @@ spec:
                               x-kubernetes-validations:
                               - message: give the start of an OS version, such as "9.6", or leave it out
                                 rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            signature:
+                              description: Take it only if cosign signed it with this key.
+                              properties:
+                                publicKey:
+                                  description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                  maxLength: 1024
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      paste cosign.pub, which starts with -----BEGIN PUBLIC KEY-----, and never the
+                                      private key
+                                    rule: self.contains('-----BEGIN PUBLIC KEY-----') && !self.contains('PRIVATE KEY')
+                                url:
+                                  description: >-
+                                    For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                    signature is in its registry.
+                                  maxLength: 4096
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: start the url with https://, http:// or file:/// and write a space as %20
+                                    rule: >-
+                                      self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                                  - message: >-
+                                      remove the user name and password, which every node could read; for a private
+                                      source use an image and the chart's agent.pullSecrets
+                                    rule: "!self.matches('^[a-z]+://[^/]*@')"
+                                  - message: write the url without `..`
+                                    rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                              required:
+                              - publicKey
+                              type: object
                             url:
                               description: >-
                                 An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -216,6 +247,10 @@ spec:
                               digest and file go with url only; remove them, and pin the image as
                               repository@sha256:...
                             rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                          - message: >-
+                              give signature.url for a url source, and none for an image, whose signature is
+                              in its registry
+                            rule: "!has(self.signature) || has(self.signature.url) == has(self.url)"
                         maxItems: 32
                         type: array
                         x-kubernetes-validations:
@@ -230,6 +265,9 @@ spec:
                   rpmOstree:
                     description: Layer packages with rpm-ostree. This takes a reboot.
                     properties:
+                      nodeExtensionsImage:
+                        description: "On OpenShift, in place of `sources`: take the RPMs from the extensions image of each node's `MachineConfig`."
+                        type: boolean
                       packages:
                         description: >-
                           Package names. With `sources`, also list each dependency that the base image
@@ -294,6 +332,37 @@ spec:
                               x-kubernetes-validations:
                               - message: give the start of an OS version, such as "9.6", or leave it out
                                 rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            signature:
+                              description: Take it only if cosign signed it with this key.
+                              properties:
+                                publicKey:
+                                  description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                  maxLength: 1024
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      paste cosign.pub, which starts with -----BEGIN PUBLIC KEY-----, and never the
+                                      private key
+                                    rule: self.contains('-----BEGIN PUBLIC KEY-----') && !self.contains('PRIVATE KEY')
+                                url:
+                                  description: >-
+                                    For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                    signature is in its registry.
+                                  maxLength: 4096
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: start the url with https://, http:// or file:/// and write a space as %20
+                                    rule: >-
+                                      self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                                  - message: >-
+                                      remove the user name and password, which every node could read; for a private
+                                      source use an image and the chart's agent.pullSecrets
+                                    rule: "!self.matches('^[a-z]+://[^/]*@')"
+                                  - message: write the url without `..`
+                                    rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                              required:
+                              - publicKey
+                              type: object
                             url:
                               description: >-
                                 An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -321,11 +390,18 @@ spec:
                               digest and file go with url only; remove them, and pin the image as
                               repository@sha256:...
                             rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                          - message: >-
+                              give signature.url for a url source, and none for an image, whose signature is
+                              in its registry
+                            rule: "!has(self.signature) || has(self.signature.url) == has(self.url)"
                         maxItems: 32
                         type: array
                     required:
                     - packages
                     type: object
+                    x-kubernetes-validations:
+                    - message: set either sources or nodeExtensionsImage
+                      rule: "!(has(self.nodeExtensionsImage) && self.nodeExtensionsImage && has(self.sources) && size(self.sources) > 0)"
                   sysext:
                     description: "Merge a system extension with systemd-sysext: one disk image, or archives of its tree."
                     properties:
@@ -376,6 +452,37 @@ spec:
                               x-kubernetes-validations:
                               - message: give the start of an OS version, such as "9.6", or leave it out
                                 rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            signature:
+                              description: Take it only if cosign signed it with this key.
+                              properties:
+                                publicKey:
+                                  description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                  maxLength: 1024
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      paste cosign.pub, which starts with -----BEGIN PUBLIC KEY-----, and never the
+                                      private key
+                                    rule: self.contains('-----BEGIN PUBLIC KEY-----') && !self.contains('PRIVATE KEY')
+                                url:
+                                  description: >-
+                                    For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                    signature is in its registry.
+                                  maxLength: 4096
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: start the url with https://, http:// or file:/// and write a space as %20
+                                    rule: >-
+                                      self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                                  - message: >-
+                                      remove the user name and password, which every node could read; for a private
+                                      source use an image and the chart's agent.pullSecrets
+                                    rule: "!self.matches('^[a-z]+://[^/]*@')"
+                                  - message: write the url without `..`
+                                    rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                              required:
+                              - publicKey
+                              type: object
                             url:
                               description: >-
                                 An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -403,6 +510,10 @@ spec:
                               digest and file go with url only; remove them, and pin the image as
                               repository@sha256:...
                             rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                          - message: >-
+                              give signature.url for a url source, and none for an image, whose signature is
+                              in its registry
+                            rule: "!has(self.signature) || has(self.signature.url) == has(self.url)"
                         maxItems: 32
                         type: array
                         x-kubernetes-validations:
@@ -759,6 +870,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -780,6 +908,9 @@ spec:
                             rpmOstree:
                               description: Layer packages with rpm-ostree. This takes a reboot.
                               properties:
+                                nodeExtensionsImage:
+                                  description: "On OpenShift, in place of `sources`: take the RPMs from the extensions image of each node's `MachineConfig`."
+                                  type: boolean
                                 packages:
                                   description: >-
                                     Package names. With `sources`, also list each dependency that the base image
@@ -820,6 +951,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -867,6 +1015,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -1137,6 +1302,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -1158,6 +1340,9 @@ spec:
                             rpmOstree:
                               description: Layer packages with rpm-ostree. This takes a reboot.
                               properties:
+                                nodeExtensionsImage:
+                                  description: "On OpenShift, in place of `sources`: take the RPMs from the extensions image of each node's `MachineConfig`."
+                                  type: boolean
                                 packages:
                                   description: >-
                                     Package names. With `sources`, also list each dependency that the base image
@@ -1198,6 +1383,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -1245,6 +1447,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -2736,6 +2955,22 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -2755,6 +2990,9 @@ spec:
                             rpmOstree:
                               description: Layer packages with rpm-ostree. This takes a reboot.
                               properties:
+                                nodeExtensionsImage:
+                                  description: "On OpenShift, in place of `sources`: take the RPMs from the extensions image of each node's `MachineConfig`."
+                                  type: boolean
                                 packages:
                                   description: >-
                                     Package names. With `sources`, also list each dependency that the base image
@@ -2795,6 +3033,22 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -2840,6 +3094,22 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -3415,7 +3685,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             limits:
-              memory: 128Mi
+              memory: 256Mi
             requests:
               cpu: 5m
               memory: 16Mi

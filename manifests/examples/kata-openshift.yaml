@@ -51,6 +51,8 @@ spec:
     nodeDeadline: 1h
   disruption:
     drainTimeout: 30m
+    # As the Machine Config Operator does. Control-plane nodes run guard pods with no owner.
+    barePods: Evict
 ---
 apiVersion: node.k8s.io/v1
 kind: RuntimeClass

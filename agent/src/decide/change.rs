@@ -53,6 +53,13 @@ impl Forward<'_> {
             request.map(|it| &it.from_boot_id).or(self.progress.release.as_ref().and_then(|it| it.boot_id.as_ref()))?;
         if *boot_id != self.context.observed.facts.boot_id {
             let lost = !self.diff.os().live && self.diff.os().busy.is_none();
+            // The Machine Config Operator drops whatever is staged before it stages its own.
+            let before = self.progress.release.as_ref().and_then(|it| it.deployment.as_ref());
+            if lost && request.is_none() && before.is_some() && before != self.diff.os().deployment.as_ref() {
+                return Some(
+                    self.commit(ChangeEvent::Released(Release::default()), "another deployment replaced ours"),
+                );
+            }
             let message = "the node rebooted, but not into the staged deployment";
             return lost.then(|| self.fail(&Step::Reboot, Error::new(Reason::DeploymentLost, message)));
         }
@@ -104,8 +111,11 @@ impl Forward<'_> {
             return Some(self.commit(ChangeEvent::Drain(Drain::NotBegun), message));
         }
         // A pod that slipped in before the label went may run for days.
-        if reason == Reason::SandboxesRunning && !self.progress.guarded && self.progress.release.is_none() {
-            return Some(self.commit(ChangeEvent::Released(Release { boot_id: None }), message));
+        if matches!(reason, Reason::SandboxesRunning | Reason::BarePodsRunning)
+            && !self.progress.guarded
+            && self.progress.release.is_none()
+        {
+            return Some(self.commit(ChangeEvent::Released(Release::default()), message));
         }
         Some(decision.during(Stage::Waiting, reason, message))
     }
@@ -144,7 +154,8 @@ impl Forward<'_> {
     }
 
     fn release(&self) -> Decision {
-        let release = Release { boot_id: Some(self.context.observed.facts.boot_id.clone()) };
+        let (boot_id, deployment) = (self.context.observed.facts.boot_id.clone(), self.diff.os().deployment.clone());
+        let release = Release { boot_id: Some(boot_id), deployment };
         let decision = if self.progress.release.as_ref().is_none_or(|it| it.boot_id.is_none()) {
             self.commit(ChangeEvent::Released(release), "reboots are manual")
         } else if self.context.observed.reboot_requested.is_none() {
@@ -220,7 +231,7 @@ impl Forward<'_> {
         }
         // Another node can be the canary, unless waiting keeps this one closed.
         let may_wait = good.works() && !self.progress.drain.is_cordoned() && self.progress.release.is_none();
-        let release = ChangeEvent::Released(Release { boot_id: None });
+        let release = ChangeEvent::Released(Release::default());
         Err(if may_wait { self.commit(release, full.message) } else { decision }.into())
     }
 

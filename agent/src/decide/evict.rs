@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use sandbar_api::{PodName, keys};
+use sandbar_api::{BarePods, PodName, Reason, keys, text};
 
 use super::context::Context;
-use super::outdated;
-use crate::model::{Drain, Evictions, HostDiff, PodView};
+use super::{outdated, prepare};
+use crate::model::{Drain, Error, Evictions, HostDiff, PodView};
 
 impl Context<'_> {
     /// Whether the next decision depends on the pods that are bound to the node.
@@ -18,6 +18,7 @@ impl Context<'_> {
         !self.state.is_rolling_back()
             && (change.is_some_and(|change| matches!(change.progress.drain, Drain::Cordoned(_)))
                 || outdated::may_be_evicted(self)
+                || self.observed.diffs().any(|diff| may_meet_bare_pods(self, diff))
                 || self.observed.diffs().map(|diff| dropped(self, diff)).any(|it| !it.is_empty() && could_go_on(&it)))
     }
 
@@ -54,6 +55,23 @@ pub(super) fn of_dropped_handlers(context: &Context, diff: &HostDiff) -> Option<
     Some(evictions).filter(|it| *it != Evictions::default())
 }
 
+fn may_meet_bare_pods(context: &Context, diff: &HostDiff) -> bool {
+    context.disruption().bare_pods == BarePods::Wait && prepare::will_drain(context, diff)
+}
+
+/// They would hold a drain until its timeout, so the node says so before it is cordoned.
+pub(super) fn bare_pods_in_the_way(context: &Context, diff: &HostDiff) -> Option<Error> {
+    let bare = context.pods().filter(|pod| pod.controller.is_none() && !pod.terminating);
+    let names: BTreeSet<&PodName> = bare.map(|pod| &pod.name).collect();
+    (!names.is_empty() && may_meet_bare_pods(context, diff) && !context.observed.is_only_node).then(|| {
+        let names = text::some_of(&Vec::from_iter(names), 5);
+        Error::new(
+            Reason::BarePodsRunning,
+            format!("it needs a drain, and no controller would make these again: {names}"),
+        )
+    })
+}
+
 pub(super) fn for_drain(context: &Context) -> Evictions {
     let mut evictions = Evictions::default();
     match &context.observed.pods {
@@ -61,14 +79,17 @@ pub(super) fn for_drain(context: &Context) -> Evictions {
         Some(Err(error)) => evictions.stuck.push(error.message.clone()),
         None => evictions.stuck.push("the node's pods are not known".to_owned()),
     }
-    for pod in context.pods() {
+    // Such a pod would come back after every eviction. The API server's times are whole seconds.
+    let since = context.state.change.as_ref().and_then(|change| change.progress.drain.since()).unwrap_or(context.now);
+    let came_back = |pod: &PodView| pod.tolerates_cordon && pod.created.as_second() >= since.as_second();
+    for pod in context.pods().filter(|pod| !came_back(pod)) {
         match pod.controller.as_deref() {
             Some("DaemonSet" | "Node") => {}
             _ if pod.terminating => evictions.ending.push(pod.name.clone()),
-            None => {
+            None if context.disruption().bare_pods == BarePods::Wait => {
                 evictions.stuck.push(format!("{} has no controller to make it again, so delete it yourself", pod.name));
             }
-            Some(_) => evictions.pods.push(pod.clone()),
+            _ => evictions.pods.push(pod.clone()),
         }
     }
     evictions

@@ -12,6 +12,7 @@ mod guard;
 mod idle;
 mod memory;
 mod node;
+mod node_parts;
 mod others;
 mod outdated;
 mod prepare;
@@ -32,6 +33,7 @@ pub use guard::{GuardStep, GuardWatch};
 use jiff::Timestamp;
 pub use memory::Memory;
 pub use node::NodeEdit;
+pub use node_parts::NodePart;
 use sandbar_api::SandboxNodeStatus;
 pub use status::{events, unreadable_status};
 

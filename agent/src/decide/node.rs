@@ -10,23 +10,23 @@ use crate::model::{Error, NodeView, Taint};
 
 type Entries = BTreeMap<String, String>;
 
-const AUTOSCALER_HOLDS: [&str; 2] =
+pub(super) const AUTOSCALER_HOLDS: [&str; 2] =
     ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
 
 /// The content of [`keys::OWNED_ANNOTATION`]. It is on the Node, so that it changes in the same write. Each key
 /// has a hash of the value that we set, which tells when someone else has taken it over. Released Nodes hold this.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-struct Owned {
+pub(super) struct Owned {
     #[serde(skip_serializing_if = "Entries::is_empty")]
-    labels: Entries,
+    pub labels: Entries,
     #[serde(skip_serializing_if = "Entries::is_empty")]
-    annotations: Entries,
+    pub annotations: Entries,
     /// By `key:effect`.
     #[serde(skip_serializing_if = "Entries::is_empty")]
-    taints: Entries,
+    pub taints: Entries,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    cordon: bool,
+    pub cordon: bool,
 }
 
 #[derive(Debug, Default)]
@@ -63,13 +63,20 @@ impl Scheduling {
 }
 
 impl Owned {
-    fn of(node: &NodeView) -> Self {
+    pub fn record_on(&self, node: &mut NodeView) {
+        match serde_json::to_string(self).ok().filter(|_| *self != Self::default()) {
+            Some(text) => node.annotations.insert(keys::OWNED_ANNOTATION.to_owned(), text),
+            None => node.annotations.remove(keys::OWNED_ANNOTATION),
+        };
+    }
+
+    pub fn of(node: &NodeView) -> Self {
         let text = node.annotations.get(keys::OWNED_ANNOTATION);
         text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 }
 
-fn taint_key() -> String {
+pub(super) fn taint_key() -> String {
     format!("{}:NoSchedule", keys::CLOSED_TAINT)
 }
 
@@ -128,10 +135,7 @@ fn plan(node: &NodeView, spec: &SandboxNodeSpec, scheduling: &Scheduling, restor
         (edited.unschedulable, owned.cordon) = (false, false);
     }
 
-    match serde_json::to_string(&owned).ok().filter(|_| owned != Owned::default()) {
-        Some(text) => edited.annotations.insert(keys::OWNED_ANNOTATION.to_owned(), text),
-        None => edited.annotations.remove(keys::OWNED_ANNOTATION),
-    };
+    owned.record_on(&mut edited);
     let (Merge { conflicts, removed, .. }, Scheduling { labelled, tainted, cordoned, .. }) = (merge, scheduling);
     let fight = || Error::fight(format_args!("something removed the Node's {}", text::some_of(&removed, 5)));
     let summary = format!("ready for {labelled:?}, tainted: {tainted}, cordoned: {cordoned}");

@@ -4,14 +4,21 @@ use sandbar_api::Reason;
 
 use crate::model::{Error, NodeView};
 
-pub(super) fn at_work(node: &NodeView) -> Option<Error> {
+/// `only_removes` is for a change that adds nothing, which may be what a stuck update needs.
+pub(super) fn at_work(node: &NodeView, only_removes: bool) -> Option<Error> {
     let mco = |key: &str| node.annotations.get(&format!("machineconfiguration.openshift.io/{key}"));
     let differs = |have, want| mco(want).is_some_and(|wanted| !wanted.is_empty() && mco(have) != Some(wanted));
-    let who = if mco("state").is_some_and(|state| state == "Working" || state == "Rebooting")
+    let state = mco("state").map_or("", String::as_str);
+    let is_updating = matches!(state, "Working" | "Rebooting")
         || differs("currentConfig", "desiredConfig")
         || differs("currentImage", "desiredImage")
-        || differs("lastAppliedDrain", "desiredDrain")
-    {
+        || differs("lastAppliedDrain", "desiredDrain");
+    let is_stuck = is_updating && matches!(state, "Degraded" | "Unreconcilable");
+    let who = if is_stuck && !only_removes {
+        let reason = mco("reason").map_or("it gives no reason", String::as_str);
+        let message = format!("the Machine Config Operator's update of the node is {state}: {reason}");
+        return Some(Error::new(Reason::MachineConfigDegraded, message));
+    } else if is_updating && !is_stuck {
         "the Machine Config Operator is updating the node"
     } else if node.annotations.contains_key("weave.works/kured-reboot-in-progress") {
         "kured is rebooting the node"
@@ -38,23 +45,23 @@ mod tests {
     #[test]
     fn the_machine_config_operator_is_at_work_only_while_it_has_something_to_do() {
         let idle = [("state", "Done"), ("currentConfig", "a"), ("desiredConfig", "a"), ("desiredImage", "")];
-        assert_eq!(at_work(&annotated(&idle)), None);
+        assert_eq!(at_work(&annotated(&idle), false), None);
         for busy in [("state", "Rebooting"), ("desiredConfig", "b"), ("desiredDrain", "drain-b")] {
-            assert!(at_work(&annotated(&[&idle[..], &[busy]].concat())).is_some(), "{busy:?}");
+            assert!(at_work(&annotated(&[&idle[..], &[busy]].concat()), true).is_some(), "{busy:?}");
         }
     }
 
     #[test]
     fn kured_and_the_autoscalers_are_waited_for() {
         let kured = [("weave.works/kured-reboot-in-progress".to_owned(), "now".to_owned())];
-        assert!(at_work(&NodeView { annotations: kured.into(), ..NodeView::default() }).is_some());
+        assert!(at_work(&NodeView { annotations: kured.into(), ..NodeView::default() }, true).is_some());
         for (key, busy) in [
             ("karpenter.sh/disrupted", true),
             ("ToBeDeletedByClusterAutoscaler", true),
             ("DeletionCandidateOfClusterAutoscaler", false),
         ] {
             let taints = vec![crate::model::Taint { key: key.into(), ..Default::default() }];
-            assert_eq!(at_work(&NodeView { taints, ..NodeView::default() }).is_some(), busy, "{key}");
+            assert_eq!(at_work(&NodeView { taints, ..NodeView::default() }, true).is_some(), busy, "{key}");
         }
     }
 }

@@ -103,9 +103,21 @@ pub(super) fn waiting(context: &Context, diff: &HostDiff, cost: Disruption) -> O
     // Once the node is ours to drain, stopping halfway would help nobody.
     let is_cordoned = context.state.change.as_ref().is_some_and(|change| change.progress.drain.is_cordoned());
     let disturbs = cost > Disruption::None || !diff.os().arranged;
-    let busy =
-        diff.os().busy.clone().or_else(|| others::at_work(context.node()).filter(|_| disturbs && !is_cordoned))?;
+    let only_removes = !diff.is_enabled() || (diff.os().usable && !diff.os().live);
+    let others = || others::at_work(context.node(), only_removes).filter(|_| disturbs && !is_cordoned);
+    let busy = diff.os().busy.clone().or_else(others).or_else(|| evict::bare_pods_in_the_way(context, diff))?;
     Some(obstacle(diff, &busy).or(context.wait(Duration::from_secs(5))))
+}
+
+/// Whether a drain lies ahead, and has not begun.
+pub(super) fn will_drain(context: &Context, diff: &HostDiff) -> bool {
+    let drain = context.state.change.as_ref().map(|change| change.progress.drain).unwrap_or_default();
+    let needs_one = if diff.os().cost == Disruption::Reboot {
+        context.disruption().reboot != RebootPolicy::Manual
+    } else {
+        needs_restart(context, diff) && context.observed.restart_harms_pods != Ok(false)
+    };
+    needs_one && !drain.is_cordoned() && !drain.is_done()
 }
 
 fn await_sandboxes(context: &Context, diff: &HostDiff, cost: Disruption) -> Option<Decision> {

@@ -48,7 +48,7 @@ fn needs_grant(context: &Context, drift: &Difference) -> bool {
     let observed = context.observed;
     match drift {
         Difference::Os(os) => {
-            os.busy.is_some() || os.cost > Disruption::None || others::at_work(context.node()).is_some()
+            os.busy.is_some() || os.cost > Disruption::None || others::at_work(context.node(), false).is_some()
         }
         // The running container runtime has our handlers still, so only its next start needs the file.
         Difference::RuntimeConfig(_) => {

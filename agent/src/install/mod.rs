@@ -49,6 +49,7 @@ pub fn os_state(host: Host, state: &State, resolved: &Resolved) -> Result<OsStat
             arranged: all.arranged && one.arranged,
             cost: all.cost.max(one.cost),
             busy: all.busy.or(one.busy),
+            deployment: all.deployment.or(one.deployment),
         })
     })
 }

@@ -56,7 +56,7 @@ impl Method for Sysext {
         }
         // A refresh takes every extension away for a moment, and one may hold the container runtime.
         let cost = if others.is_empty() { Disruption::None } else { Disruption::RuntimeRestart };
-        Ok(OsState { usable, live, arranged: false, cost, busy: None })
+        Ok(OsState { usable, live, arranged: false, cost, ..OsState::SETTLED })
     }
 
     fn change_os(&self, host: Host, store: &mut Store, extensions: &[&ResolvedExtension]) -> Result<()> {

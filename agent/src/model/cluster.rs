@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use sandbar_api::{PodName, Reason, SandboxNodeSpec, SandboxNodeStatus};
 use serde::Deserialize;
 use serde_json::Value;
@@ -37,6 +38,8 @@ pub struct PodView {
     pub runtime_class: Option<String>,
     /// Admission copies a RuntimeClass's selector here.
     pub node_selector: BTreeMap<String, String>,
+    pub created: Timestamp,
+    pub tolerates_cordon: bool,
     pub finished: bool,
     pub terminating: bool,
 }
@@ -88,12 +91,19 @@ impl From<&Value> for PodView {
         let metadata = &pod["metadata"];
         let owner = metadata["ownerReferences"].as_array().into_iter().flatten().find(|it| it["controller"] == true);
         let mirror = metadata["annotations"].get("kubernetes.io/config.mirror").map(|_| "Node".to_owned());
+        let covers_cordon = |toleration: &Value| {
+            matches!(&*text(&toleration["key"]), "" | "node.kubernetes.io/unschedulable")
+                && matches!(&*text(&toleration["effect"]), "" | "NoSchedule")
+                && text(&toleration["value"]).is_empty()
+        };
         Self {
             name: PodName { namespace: text(&metadata["namespace"]), name: text(&metadata["name"]) },
             uid: text(&metadata["uid"]),
             controller: mirror.or(owner.map(|owner| text(&owner["kind"]))),
             runtime_class: pod["spec"]["runtimeClassName"].as_str().map(str::to_owned),
             node_selector: Deserialize::deserialize(&pod["spec"]["nodeSelector"]).unwrap_or_default(),
+            created: Deserialize::deserialize(&metadata["creationTimestamp"]).unwrap_or_default(),
+            tolerates_cordon: pod["spec"]["tolerations"].as_array().into_iter().flatten().any(covers_cordon),
             finished: matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed")),
             terminating: metadata.get("deletionTimestamp").is_some(),
         }

@@ -53,6 +53,8 @@ pub struct OsState {
     pub cost: Disruption,
     /// Why the OS must be left alone for now.
     pub busy: Option<Error>,
+    /// The id of the booted deployment, under rpm-ostree.
+    pub deployment: Option<String>,
 }
 
 /// A small directory of ours, as it should be.
@@ -118,7 +120,8 @@ impl fmt::Display for Difference {
 }
 
 impl OsState {
-    pub const SETTLED: Self = Self { usable: true, live: true, arranged: true, cost: Disruption::None, busy: None };
+    pub const SETTLED: Self =
+        Self { usable: true, live: true, arranged: true, cost: Disruption::None, busy: None, deployment: None };
 
     pub fn is_settled(&self) -> bool {
         self.live && self.arranged

@@ -32,6 +32,8 @@ pub struct Observed {
     pub unaudited: Vec<PathBuf>,
     /// The pods that are bound to the node, listed only while a decision depends on them.
     pub pods: Option<Result<Vec<PodView>>>,
+    /// Asked only where one of those has no controller. Such a node is never drained.
+    pub is_only_node: bool,
     pub guard_present: bool,
     pub reboot_requested: Option<Requester>,
     pub garbage: Garbage,

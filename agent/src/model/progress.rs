@@ -62,10 +62,12 @@ pub enum Restart {
     Done(Option<String>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Release {
     /// Set while the change waits for someone else to end this boot.
     pub boot_id: Option<String>,
+    /// The one that was booted then.
+    pub deployment: Option<String>,
 }
 
 /// `None` is a file that does not exist.
@@ -127,6 +129,8 @@ struct StoredProgress {
     released: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     released_on: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    released_from: Option<String>,
     reboot: Option<StoredReboot>,
     backups: Vec<Backup>,
     stale_runtime: Option<String>,
@@ -161,7 +165,8 @@ impl From<StoredProgress> for Progress {
             invocation if stored.restarted => Restart::Done(invocation),
             invocation => invocation.map_or(Restart::NotDue, Restart::Due),
         };
-        let release = stored.released.then_some(Release { boot_id: stored.released_on });
+        let release =
+            stored.released.then_some(Release { boot_id: stored.released_on, deployment: stored.released_from });
         Self { drain, reboot, restart, release, backups, guarded, disturbed, stripped }
     }
 }
@@ -174,6 +179,7 @@ impl From<Progress> for StoredProgress {
             cordoned: drain.is_cordoned(),
             drained: drain.is_done(),
             released: release.is_some(),
+            released_from: release.as_ref().and_then(|release| release.deployment.clone()),
             released_on: release.and_then(|release| release.boot_id),
             reboot: reboot.request().map(|request| StoredReboot { request: request.clone(), for_rollback }),
             restarted: restart.is_done(),

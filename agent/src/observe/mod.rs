@@ -61,6 +61,7 @@ pub fn observe(
         desired,
         next,
         pods: None,
+        is_only_node: false,
         guard_present: guard::is_present(host),
         reboot_requested: reboot_request::requester(host.root),
         garbage: Garbage::default(),

@@ -154,7 +154,8 @@ impl Agent {
         self.watched = observe::watched(host, &observed);
         let earliest = later(system.now(), if told.is_ok() { Duration::ZERO } else { UNTOLD_PAUSE });
         let at = plan.requeue.at.map(|at| at.max(earliest)).into_iter().chain(told.err().and_then(|it| it.retry_at));
-        Pass::Requeue(Requeue { at: at.min(), ..plan.requeue })
+        let refused = self.publisher.retry_at().filter(|_| told.is_ok());
+        Pass::Requeue(Requeue { at: at.chain(refused).min(), ..plan.requeue })
     }
 
     /// Changes nothing on the host, but leaves no broken node open.
@@ -195,6 +196,8 @@ impl Agent {
         }
         if self.context(&observed, view).needs_pods() {
             observed.pods = self.world.cluster.as_ref().map(|cluster| self.pods(&**cluster, view));
+            observed.is_only_node = observed.pods.iter().flatten().flatten().any(|pod| pod.controller.is_none())
+                && self.world.cluster.as_ref().is_some_and(|cluster| cluster.is_only_node() == Ok(true));
         }
         observed
     }

@@ -1,5 +1,6 @@
 //! Writes the Node and the status, each only if it differs, and spaces out the tries after a write has failed.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,8 +11,8 @@ use sandbar_service::Backoff;
 use super::metrics::Metrics;
 use crate::act::World;
 use crate::cluster::Cluster;
-use crate::decide::{self, NodeEdit};
-use crate::model::{ApiError, Error, View, later};
+use crate::decide::{self, NodeEdit, NodePart};
+use crate::model::{ApiError, Error, NodeView, View, later};
 
 /// Conflicts are normal, but a run of them must not become a busy loop.
 const FREE_CONFLICTS: u32 = 5;
@@ -26,12 +27,21 @@ pub(super) struct Publisher {
     backoff: Backoff,
     conflicts: u32,
     not_before: Option<Timestamp>,
+    refusal: Option<Refusal>,
+}
+
+/// Parts of the Node that the API server would not have changed.
+struct Refusal {
+    parts: BTreeSet<NodePart>,
+    why: String,
+    backoff: Backoff,
+    retry_at: Timestamp,
 }
 
 impl Default for Publisher {
     fn default() -> Self {
         let backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(20));
-        Self { backoff, conflicts: 0, not_before: None }
+        Self { backoff, conflicts: 0, not_before: None, refusal: None }
     }
 }
 
@@ -39,15 +49,45 @@ impl Publisher {
     /// Gives the API server's refusal, since the status can still say so.
     pub fn node(&mut self, world: &World, view: Option<&View>, edit: &NodeEdit) -> Result<Option<String>, Untold> {
         let (cluster, view) = self.reach(world, view)?;
-        if edit.node == view.node {
-            return Ok(None);
-        }
-        match cluster.edit_node(&view.node, &edit.node) {
-            Ok(()) => tracing::info!(change = edit.summary, "Node changed"),
-            Err(ApiError::Refused(why)) => return Ok(Some(why)),
+        let (old, now, mut parts) = (&view.node, world.system.now(), edit.parts(&view.node));
+        self.refusal.take_if(|refusal| refusal.parts.is_disjoint(&parts));
+        // A refusal that holds up every step is paced by the status, which fails with it.
+        let resting = self.refusal.as_ref().filter(|it| it.retry_at > now && !it.parts.contains(&NodePart::Scheduling));
+        let left_out = resting.map(|refusal| refusal.parts.clone()).unwrap_or_default();
+        let mut current = old.clone();
+        let mut why = match write(cluster, &mut current, edit.without(old, &left_out), edit) {
+            Ok(()) if left_out.is_empty() => return Ok(self.refusal.take().and(None)),
+            Ok(()) => return Ok(self.refusal.as_ref().map(|refusal| refusal.why.clone())),
+            Err(ApiError::Refused(why)) => why,
             Err(error) => return Err(self.failed(&error, world)),
+        };
+        let singly = if parts.len() > 1 { parts.clone() } else { BTreeSet::new() };
+        for part in singly {
+            // A startup taint stays on a node that could not be opened.
+            if matches!(part, NodePart::Taint(_)) && parts.contains(&NodePart::Scheduling) {
+                break;
+            }
+            parts.remove(&part);
+            match write(cluster, &mut current, edit.without(old, &parts), edit) {
+                Ok(()) => continue,
+                Err(ApiError::Refused(words)) => why = words,
+                Err(error) => return Err(self.failed(&error, world)),
+            }
+            parts.insert(part);
         }
-        Ok(None)
+        if parts.is_empty() {
+            return Ok(self.refusal.take().and(None));
+        }
+        let first = || Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
+        let mut backoff = self.refusal.take().map_or_else(first, |refusal| refusal.backoff);
+        let retry_at = later(now, backoff.pause());
+        self.refusal = Some(Refusal { parts, why: why.clone(), backoff, retry_at });
+        Ok(Some(why))
+    }
+
+    /// When to try again what was refused and holds up nothing.
+    pub fn retry_at(&self) -> Option<Timestamp> {
+        self.refusal.as_ref().filter(|it| !it.parts.contains(&NodePart::Scheduling)).map(|it| it.retry_at)
     }
 
     pub fn status(
@@ -67,8 +107,10 @@ impl Publisher {
                 cluster.publish(object, event);
             }
         }
-        node_refusal.map_or(Ok(()), |why| Err(self.failed(&ApiError::Refused(why), world)))?;
-        *self = Self::default();
+        if let Some(why) = node_refusal.filter(|_| self.retry_at().is_none()) {
+            return Err(self.failed(&ApiError::Refused(why), world));
+        }
+        *self = Self { refusal: self.refusal.take(), ..Self::default() };
         Ok(())
     }
 
@@ -101,6 +143,21 @@ impl Publisher {
         self.not_before = Some(later(now, pause));
         Untold { retry_at: self.not_before }
     }
+}
+
+/// `current` is the Node as it was last read or written.
+fn write(cluster: &dyn Cluster, current: &mut NodeView, mut new: NodeView, edit: &NodeEdit) -> Result<(), ApiError> {
+    new.resource_version.clone_from(&current.resource_version);
+    if new == *current {
+        return Ok(());
+    }
+    cluster.edit_node(current, &new)?;
+    tracing::info!(change = edit.summary, "Node changed");
+    // If someone else has edited it since, the old version makes the next write fail as stale.
+    let stored = cluster.view().map(|view| view.node);
+    let is_ours = |it: &NodeView| *it == NodeView { resource_version: it.resource_version.clone(), ..new.clone() };
+    *current = stored.filter(is_ours).unwrap_or(new);
+    Ok(())
 }
 
 fn log(status: &SandboxNodeStatus) {

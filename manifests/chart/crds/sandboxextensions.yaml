@@ -179,6 +179,37 @@ spec:
                               x-kubernetes-validations:
                               - message: give the start of an OS version, such as "9.6", or leave it out
                                 rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            signature:
+                              description: Take it only if cosign signed it with this key.
+                              properties:
+                                publicKey:
+                                  description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                  maxLength: 1024
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      paste cosign.pub, which starts with -----BEGIN PUBLIC KEY-----, and never the
+                                      private key
+                                    rule: self.contains('-----BEGIN PUBLIC KEY-----') && !self.contains('PRIVATE KEY')
+                                url:
+                                  description: >-
+                                    For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                    signature is in its registry.
+                                  maxLength: 4096
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: start the url with https://, http:// or file:/// and write a space as %20
+                                    rule: >-
+                                      self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                                  - message: >-
+                                      remove the user name and password, which every node could read; for a private
+                                      source use an image and the chart's agent.pullSecrets
+                                    rule: "!self.matches('^[a-z]+://[^/]*@')"
+                                  - message: write the url without `..`
+                                    rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                              required:
+                              - publicKey
+                              type: object
                             url:
                               description: >-
                                 An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -206,6 +237,10 @@ spec:
                               digest and file go with url only; remove them, and pin the image as
                               repository@sha256:...
                             rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                          - message: >-
+                              give signature.url for a url source, and none for an image, whose signature is
+                              in its registry
+                            rule: "!has(self.signature) || has(self.signature.url) == has(self.url)"
                         maxItems: 32
                         type: array
                         x-kubernetes-validations:
@@ -220,6 +255,9 @@ spec:
                   rpmOstree:
                     description: Layer packages with rpm-ostree. This takes a reboot.
                     properties:
+                      nodeExtensionsImage:
+                        description: "On OpenShift, in place of `sources`: take the RPMs from the extensions image of each node's `MachineConfig`."
+                        type: boolean
                       packages:
                         description: >-
                           Package names. With `sources`, also list each dependency that the base image
@@ -284,6 +322,37 @@ spec:
                               x-kubernetes-validations:
                               - message: give the start of an OS version, such as "9.6", or leave it out
                                 rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            signature:
+                              description: Take it only if cosign signed it with this key.
+                              properties:
+                                publicKey:
+                                  description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                  maxLength: 1024
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      paste cosign.pub, which starts with -----BEGIN PUBLIC KEY-----, and never the
+                                      private key
+                                    rule: self.contains('-----BEGIN PUBLIC KEY-----') && !self.contains('PRIVATE KEY')
+                                url:
+                                  description: >-
+                                    For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                    signature is in its registry.
+                                  maxLength: 4096
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: start the url with https://, http:// or file:/// and write a space as %20
+                                    rule: >-
+                                      self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                                  - message: >-
+                                      remove the user name and password, which every node could read; for a private
+                                      source use an image and the chart's agent.pullSecrets
+                                    rule: "!self.matches('^[a-z]+://[^/]*@')"
+                                  - message: write the url without `..`
+                                    rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                              required:
+                              - publicKey
+                              type: object
                             url:
                               description: >-
                                 An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -311,11 +380,18 @@ spec:
                               digest and file go with url only; remove them, and pin the image as
                               repository@sha256:...
                             rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                          - message: >-
+                              give signature.url for a url source, and none for an image, whose signature is
+                              in its registry
+                            rule: "!has(self.signature) || has(self.signature.url) == has(self.url)"
                         maxItems: 32
                         type: array
                     required:
                     - packages
                     type: object
+                    x-kubernetes-validations:
+                    - message: set either sources or nodeExtensionsImage
+                      rule: "!(has(self.nodeExtensionsImage) && self.nodeExtensionsImage && has(self.sources) && size(self.sources) > 0)"
                   sysext:
                     description: "Merge a system extension with systemd-sysext: one disk image, or archives of its tree."
                     properties:
@@ -366,6 +442,37 @@ spec:
                               x-kubernetes-validations:
                               - message: give the start of an OS version, such as "9.6", or leave it out
                                 rule: self.matches(r'^([^\x00-\x1f\x7f]+)$')
+                            signature:
+                              description: Take it only if cosign signed it with this key.
+                              properties:
+                                publicKey:
+                                  description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                  maxLength: 1024
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      paste cosign.pub, which starts with -----BEGIN PUBLIC KEY-----, and never the
+                                      private key
+                                    rule: self.contains('-----BEGIN PUBLIC KEY-----') && !self.contains('PRIVATE KEY')
+                                url:
+                                  description: >-
+                                    For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                    signature is in its registry.
+                                  maxLength: 4096
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: start the url with https://, http:// or file:/// and write a space as %20
+                                    rule: >-
+                                      self.matches(r'^((https?://[^/?#\x00-\x20]|file:///[^\x00-\x20])[^\x00-\x20\x7f]*)$')
+                                  - message: >-
+                                      remove the user name and password, which every node could read; for a private
+                                      source use an image and the chart's agent.pullSecrets
+                                    rule: "!self.matches('^[a-z]+://[^/]*@')"
+                                  - message: write the url without `..`
+                                    rule: "!self.matches(r'(?i)(/|%2f)(\\.|%2e){2}(/|%2f|$)')"
+                              required:
+                              - publicKey
+                              type: object
                             url:
                               description: >-
                                 An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -393,6 +500,10 @@ spec:
                               digest and file go with url only; remove them, and pin the image as
                               repository@sha256:...
                             rule: "!has(self.image) || !(has(self.digest) || has(self.file))"
+                          - message: >-
+                              give signature.url for a url source, and none for an image, whose signature is
+                              in its registry
+                            rule: "!has(self.signature) || has(self.signature.url) == has(self.url)"
                         maxItems: 32
                         type: array
                         x-kubernetes-validations:

@@ -198,6 +198,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -219,6 +236,9 @@ spec:
                             rpmOstree:
                               description: Layer packages with rpm-ostree. This takes a reboot.
                               properties:
+                                nodeExtensionsImage:
+                                  description: "On OpenShift, in place of `sources`: take the RPMs from the extensions image of each node's `MachineConfig`."
+                                  type: boolean
                                 packages:
                                   description: >-
                                     Package names. With `sources`, also list each dependency that the base image
@@ -259,6 +279,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -306,6 +343,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -576,6 +630,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -597,6 +668,9 @@ spec:
                             rpmOstree:
                               description: Layer packages with rpm-ostree. This takes a reboot.
                               properties:
+                                nodeExtensionsImage:
+                                  description: "On OpenShift, in place of `sources`: take the RPMs from the extensions image of each node's `MachineConfig`."
+                                  type: boolean
                                 packages:
                                   description: >-
                                     Package names. With `sources`, also list each dependency that the base image
@@ -637,6 +711,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -684,6 +775,23 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,

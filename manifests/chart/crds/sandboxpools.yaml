@@ -835,6 +835,22 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -854,6 +870,9 @@ spec:
                             rpmOstree:
                               description: Layer packages with rpm-ostree. This takes a reboot.
                               properties:
+                                nodeExtensionsImage:
+                                  description: "On OpenShift, in place of `sources`: take the RPMs from the extensions image of each node's `MachineConfig`."
+                                  type: boolean
                                 packages:
                                   description: >-
                                     Package names. With `sources`, also list each dependency that the base image
@@ -894,6 +913,22 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,
@@ -939,6 +974,22 @@ spec:
                                           os-release) starts with this.
                                         maxLength: 128
                                         type: string
+                                      signature:
+                                        description: Take it only if cosign signed it with this key.
+                                        properties:
+                                          publicKey:
+                                            description: "The content of `cosign.pub`: an ECDSA P-256 key in PEM."
+                                            maxLength: 1024
+                                            type: string
+                                          url:
+                                            description: >-
+                                              For a `url` source, the address of what `cosign sign-blob` wrote. An image's
+                                              signature is in its registry.
+                                            maxLength: 4096
+                                            type: string
+                                        required:
+                                        - publicKey
+                                        type: object
                                       url:
                                         description: >-
                                           An `https://`, `http://` or `file:///` address of a tar archive (plain, gzip,

@@ -67,6 +67,11 @@ impl Cluster for SimulatedCluster {
     }
 
     fn edit_node(&self, old: &NodeView, new: &NodeView) -> Result<(), ApiError> {
+        let has = |node: &NodeView, key: &str| node.has_taint(key) || node.labels.contains_key(key);
+        let frozen = self.machine.state().frozen_keys.clone();
+        if let Some(key) = frozen.iter().find(|key| has(old, key) != has(new, key)) {
+            return Err(ApiError::Refused(format!("{key} is the node pool's")));
+        }
         self.write(Kind::Node, &old.resource_version, |node| {
             (node["metadata"]["labels"], node["metadata"]["annotations"]) = (json!(new.labels), json!(new.annotations));
             node["spec"] = json!({"taints": new.taints, "unschedulable": new.unschedulable});
@@ -84,6 +89,9 @@ impl Cluster for SimulatedCluster {
         self.machine.before("an eviction");
         self.machine.state().sandboxes.retain(|sandbox| sandbox.pod != pod.name);
         self.machine.state().pending.retain(|pending| pending.name != pod.name);
+        let name = format!("{}-again", pod.name).as_str().into();
+        let replacement = PodView { name, created: self.machine.clock.now(), ..pod.clone() };
+        self.machine.state().pending.extend(pod.tolerates_cordon.then_some(replacement));
         Ok(())
     }
 

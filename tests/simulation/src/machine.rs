@@ -54,6 +54,8 @@ pub(crate) struct State {
     pub obstacle: Option<crate::Obstacle>,
     /// When the unit that builds the guest's image ends, and whether it succeeds.
     pub guest_image: Option<(Timestamp, bool)>,
+    /// Keys of its Node that admission lets nobody add or remove.
+    pub frozen_keys: Vec<String>,
     pub has_no_bus: bool,
     pub guard_runs: bool,
     pub rebooting: bool,
@@ -229,6 +231,25 @@ impl Machine {
     /// Pods of the RuntimeClass `runsc` that are bound to the node and have no sandbox.
     pub fn set_pending_pods(&self, pods: &[&str]) {
         self.state().pending = pods.iter().map(|&name| pod(name.into(), "runsc")).collect();
+    }
+
+    /// One more pod. If it tolerates a cordon, its controller makes it again here.
+    pub fn bind_pod(&self, pod: &serde_json::Value) {
+        self.state().pending.push(pod.into());
+    }
+
+    pub fn bound_pods(&self) -> Vec<String> {
+        self.state().pending.iter().map(|pod| pod.name.name.clone()).collect()
+    }
+
+    pub fn freeze_keys(&self, keys: &[&str]) {
+        self.state().frozen_keys = keys.iter().map(|&key| key.to_owned()).collect();
+    }
+
+    /// As the Machine Config Operator does: it drops what is staged, and reboots into a deployment of its own.
+    pub fn update_os(&self) {
+        let mut state = self.state();
+        (state.os.staged, state.os.updates, state.rebooting) = (None, state.os.updates + 1, true);
     }
 
     /// From now on systemd cannot be reached.

@@ -11,6 +11,8 @@ use crate::{Machine, files};
 #[derive(Clone, Default)]
 pub(crate) struct Os {
     pub booted: BTreeSet<String>,
+    /// How many deployments others have booted.
+    pub updates: u32,
     pub staged: Option<BTreeSet<String>>,
     /// What packages and system extensions have laid over the root, parents first.
     pub overlay: Vec<PathBuf>,
@@ -30,8 +32,10 @@ impl Os {
         match command {
             ["systemd-sysext", "refresh"] => self.lay_over(machine, true),
             ["rpm-ostree", "status", "--json"] => {
-                let deployment =
-                    |packages, booted| json!({"booted": booted, "checksum": "base", "requested-packages": packages});
+                let deployment = |packages, booted| {
+                    let id = format!("{packages:?}.{}", self.updates);
+                    json!({"id": id, "booted": booted, "checksum": "base", "requested-packages": packages})
+                };
                 let all = self.staged.iter().map(|it| deployment(it, false)).chain([deployment(&self.booted, true)]);
                 return Some(json!({"deployments": all.collect::<Vec<_>>(), "transaction": null}).to_string());
             }

@@ -32,7 +32,7 @@ fn a_change_moves_forward_until_it_fails_and_then_only_backwards() {
         (ChangeEvent::Drain(Drain::Cordoned(NOW)), "/change/progress/cordoned", json!([true, stale])),
         (ChangeEvent::Drain(Drain::Drained(NOW)), "/change/progress/drained", json!([true, stale])),
         (ChangeEvent::Drain(Drain::Skipped(None)), "/change/progress/cordoned", json!([false, stale])),
-        (ChangeEvent::Released(Release { boot_id: None }), "/change/progress/released", json!([true, stale])),
+        (ChangeEvent::Released(Release::default()), "/change/progress/released", json!([true, stale])),
         (ChangeEvent::ConfigEdited(backups, Some("7".into())), "/change/progress/staleRuntime", json!(["7", stale])),
         (ChangeEvent::Verified(proven()), "/previous", json!([target("runsc", "aa"), stale])),
         (failed(), "/change/failure/step", json!(["Link", stale])),

@@ -83,6 +83,7 @@ impl Case {
             origins: [].into(),
             unaudited: Vec::new(),
             pods: None,
+            is_only_node: false,
             guard_present: false,
             reboot_requested: None,
             garbage: Garbage::default(),

@@ -7,7 +7,8 @@ use crate::model::{
     Backup, ChangeEvent, Difference, Drain, Error, Event, OsState, Output, PodOutcome, PodView, Release, Sandbox, Step,
 };
 
-const STAGED: OsState = OsState { usable: false, live: false, arranged: true, cost: Disruption::Reboot, busy: None };
+const STAGED: OsState =
+    OsState { usable: false, live: false, arranged: true, cost: Disruption::Reboot, busy: None, deployment: None };
 
 fn config() -> Difference {
     Difference::RuntimeConfig("/config".into())
@@ -64,7 +65,7 @@ fn assert_steps(rows: Vec<(Case, &str)>) {
 fn a_change_takes_the_first_step_that_the_host_needs() {
     let (new, link) = (target("runsc", "bb"), Difference::Link("/current".into()));
     let inactive = || Case::upgrading(&[Difference::Inactive("/active".into())]);
-    let released = ChangeEvent::Released(Release { boot_id: Some("first".into()) });
+    let released = ChangeEvent::Released(Release { boot_id: Some("first".into()), deployment: None });
     assert_steps(vec![
         (Case::granted(&new, &[unstaged()]), "Stage"),
         (Case::granted(&new, &[]), "CheckAdmission"),

@@ -59,6 +59,7 @@ impl Method for RpmOstree {
             arranged,
             cost: if live { Disruption::None } else { Disruption::Reboot },
             busy: busy.map(|message| Error::new(Reason::OsBusy, message)),
+            deployment: status.booted_id,
         })
     }
 

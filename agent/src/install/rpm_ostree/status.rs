@@ -11,6 +11,7 @@ pub type Packages = BTreeMap<String, Option<String>>;
 #[derive(Clone, Debug)]
 pub struct Status {
     pub booted: Deployment,
+    pub booted_id: Option<String>,
     /// What the next boot brings, if that is something else.
     pub pending: Option<Deployment>,
     /// The running transaction's method.
@@ -37,8 +38,10 @@ impl Status {
     pub fn parse(json: &str) -> Result<Self, String> {
         let printed: Printed = serde_json::from_str(json).map_err(|error| error.to_string())?;
         let is_booted = |fields: &&BTreeMap<String, Value>| fields.get("booted") == Some(&Value::Bool(true));
+        let booted = printed.deployments.iter().find(is_booted).ok_or("no deployment is booted")?;
         Ok(Self {
-            booted: printed.deployments.iter().find(is_booted).map(Deployment::of).ok_or("no deployment is booted")?,
+            booted: Deployment::of(booted),
+            booted_id: booted.get("id").and_then(Value::as_str).map(str::to_owned),
             pending: printed.deployments.first().filter(|first| !is_booted(first)).map(Deployment::of),
             transaction: printed.transaction.map(|words| words.into_iter().next().unwrap_or_default()),
         })

@@ -76,6 +76,8 @@ impl Reason {
         match self {
             Self::OsBusy
             | Self::NodeBusy
+            | Self::MachineConfigDegraded
+            | Self::BarePodsRunning
             | Self::RuntimeUnavailable
             | Self::ProbePending
             | Self::NodeFull

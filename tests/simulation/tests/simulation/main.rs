@@ -8,6 +8,7 @@ mod kata;
 mod leaving;
 mod losses;
 mod mishaps;
+mod neighbours;
 mod outdated;
 mod payloads;
 mod proof;

@@ -123,13 +123,15 @@ fn setbacks(host: &Host) {
 
     solo.cluster.delete("poddisruptionbudget", "second");
     let bare = node.run_pod("bare");
-    host.set_disruption(&json!({"drainTimeout": "3s"}));
     node.join();
-    let named = [&workload, &format!("budget-{}", node.name()), "default/bare has no controller"];
-    assert_has(&solo.wait_until_failed("DrainTimeout"), &named);
+    host.wait_until_held_by("BarePodsRunning", "default/bare");
+    assert!(!is_cordoned(node) && os.staged().is_none());
+    bare.assert_undisturbed();
+    host.set_disruption(&json!({"drainTimeout": "3s", "barePods": "Evict"}));
+    assert_has(&solo.wait_until_failed("DrainTimeout"), &[&workload, &format!("budget-{}", node.name())]);
     assert_as_before(&first_boot);
     assert!(solo.cluster.get("pod", &workload).is("Ready"));
-    bare.delete();
+    solo.cluster.wait_until_gone("pod", "bare");
 
     host.set_disruption(&json!({"drainTimeout": "10m"}));
     host.drop_budget();

@@ -36,7 +36,7 @@ pub fn convert(mut settings: Settings, args: &Args) -> Result<Bundle> {
     bundle.classes.push(Class { overhead: overhead.into(), ..Class::of("kata") });
     // A drain and the reboot of a physical machine take their time.
     bundle.pool.insert("rollout".to_owned(), json!({"nodeDeadline": "1h"}));
-    bundle.pool.insert("disruption".to_owned(), json!({"drainTimeout": "30m"}));
+    bundle.pool.insert("disruption".to_owned(), json!({"drainTimeout": "30m", "barePods": "Evict"}));
 
     bundle.selector = args.common.selector.clone().map_or_else(|| selection::of_kata_config(&mut settings), Ok)?;
     settings.take(&["spec", POOL_SELECTOR]);
