@@ -63,7 +63,7 @@ fn containerd_1_6_1_7_and_2_1_are_enabled_upgraded_and_given_back() {
     for (node, sandbox) in nodes.iter().zip(&sandboxes) {
         let blocked = node.wait_for("Blocked", |it| it["status"]["next"]["state"] == "Blocked");
         assert_eq!(blocked["status"]["next"]["blockedBy"], json!([format!("default/{}", sandbox.name())]));
-        assert_eq!(node.object().label(READY_LABEL), None);
+        cluster.wait_for("node", node.name(), "no ready label", |it| it.label(READY_LABEL).is_none());
         sandbox.assert_undisturbed();
         cluster.delete("pod", sandbox.name());
     }
