@@ -71,7 +71,9 @@ pub(super) fn programs(proc_dir: &Path) -> BTreeSet<PathBuf> {
 pub(super) fn shims(proc_dir: &Path) -> BTreeMap<String, PathBuf> {
     let Some(init) = Init::of(proc_dir) else { return BTreeMap::new() };
     let shim = |process: process::Process| {
-        let id = process.cmdline().ok()?.into_iter().skip_while(|word| word != "-id").nth(1)?;
+        process.cmdline().ok()?.iter().find(|word| *word == "-namespace")?;
+        // Not every shim keeps its flag `-id`, but each works in its bundle.
+        let id = process.cwd().ok()?.iter().rfind(|name| *name != "userdata")?.to_str()?.to_owned();
         Some((id, program(&process).filter(|_| init.is_roots(&process))?))
     };
     all(proc_dir).filter_map(shim).collect()

@@ -29,7 +29,7 @@ pub trait Processes {
     fn processes(&self) -> Vec<Process>;
     /// The program of every process.
     fn running_programs(&self) -> BTreeSet<PathBuf>;
-    /// The program of each shim, by the value of its flag `-id`.
+    /// The program of each shim, by the id of the container that it was started for.
     fn shims(&self) -> BTreeMap<String, PathBuf>;
     /// This agent's own program, with its size, to copy to the host.
     fn own_program(&self) -> io::Result<(u64, Box<dyn Read>)>;

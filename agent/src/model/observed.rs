@@ -75,7 +75,7 @@ pub struct CriStatus {
 /// A running pod sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sandbox {
-    /// The container runtime's name for it, which its shim has as `-id`.
+    /// The container runtime's name for it.
     pub id: String,
     pub pod: PodName,
     pub uid: String,

@@ -97,22 +97,26 @@ fn preinstalled_then_custom(solo: &Solo) {
     solo.run_sandbox("preinstalled", "runsc").delete();
 
     // To sandbar this is an unknown shim. It runs gVisor's, with a runsc that has the lab's network flag built in.
-    let boxed = cluster.publish_gvisor_with(
-        "boxed",
-        r#"mkdir bin libexec; mv runsc libexec/engine; mv containerd-shim-runsc-v1 libexec/
+    let script = r#"mkdir bin libexec; mv runsc libexec/engine; mv containerd-shim-runsc-v1 libexec/
         here='#!/bin/sh\nhere=$(dirname "$(realpath "$0")")\n'
         printf "$here"'exec "$here/engine" --network=host "$@"\n' >libexec/runsc
         printf "$here"'PATH=$here/../libexec:$PATH exec containerd-shim-runsc-v1 "$@"\n' >bin/containerd-shim-boxed-v1
-        chmod +x bin/* libexec/*"#,
-    );
-    let handler = json!({"name": "boxed", "shim": "containerd-shim-boxed-v1"});
-    let install = json!({"archive": {"sources": [boxed.source()]}});
-    solo.enable("custom", &json!({"runtime": "Custom", "install": install, "handlers": [handler]}));
+        chmod +x bin/* libexec/*"#;
+    let enable_boxed = |version: &str| {
+        let boxed = cluster.publish_gvisor_with(version, &format!("echo {version} >VERSION; {script}"));
+        let (handler, install) = (json!({"name": "boxed", "shim": "containerd-shim-boxed-v1"}), json!({"archive": {"sources": [boxed.source()]}}));
+        solo.enable(version, &json!({"runtime": "Custom", "install": install, "handlers": [handler]}));
+    };
+    enable_boxed("custom");
     let config = node.read("/etc/containerd/config.toml");
     assert!(config.contains("containerd-shim-boxed-v1") && !config.contains("runsc"), "{config}");
     // This fails if sandbar has removed files that were not its own.
     node.sh("rm /usr/local/bin/{runsc,containerd-shim-runsc-v1}");
-    solo.run_sandbox("custom", "boxed").delete();
+    let old = solo.run_sandbox("custom", "boxed");
+    enable_boxed("newer");
+    old.restart_container();
+    assert_eq!(old.versions(), ["custom"]);
+    old.delete();
 
     node.leave();
     assert_ends_clean(node, &before);
