@@ -278,7 +278,8 @@ impl Forward<'_> {
     fn apply(&self, step: Step, cause: impl Display) -> Decision {
         let action = self.action(step, cause);
         match self.context.last_error(&action) {
-            Some(error) if error.reason == Reason::DiskFull => {
+            // What follows the guard's arming may get in a pod's way, so the node stays closed for it.
+            Some(error) if error.reason == Reason::DiskFull && !self.progress.guarded => {
                 self.context.attempt(action).held_by(Stage::Waiting, error)
             }
             Some(error) => self.context.attempt(action).held_by(Stage::Applying, error),

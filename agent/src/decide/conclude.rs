@@ -55,7 +55,6 @@ pub fn conclude(
     });
     let failed = ended.map(|change| {
         memory.forget_steps();
-        memory.probe_again = error.reason == Reason::ProbeFailed;
         let failed = ChangeEvent::Failed { step: action.step.name(), error: error.clone(), at: now };
         Event::Change(change.grant.clone(), failed)
     });
@@ -75,10 +74,6 @@ fn succeeded(memory: &mut Memory, action: &Action, output: Output, now: Timestam
         Step::CheckAdmission(_) => drop(memory.admitted.insert(action.subject.version().to_owned())),
         Step::Reboot => memory.reboot_requested = true,
         Step::Commit(Event::Change(_, ChangeEvent::RolledBack)) => memory.forget_steps(),
-        Step::Commit(Event::Proven(_) | Event::Change(_, ChangeEvent::Verified(_))) => {
-            memory.probe_again = false;
-            memory.proofs.clear();
-        }
         Step::Switch | Step::Tidy | Step::DisarmGuard | Step::Commit(Event::Change(_, ChangeEvent::Released(_))) => {}
         // A proof holds for the host as it was, and is used once.
         _ => memory.proofs.clear(),

@@ -27,7 +27,7 @@ pub(super) fn decide(context: &Context, installed: &Installed) -> Decision {
         () if !is_labelled => return Decision::default(),
         () if installed.is_unproven() => "no probe has run on this version yet",
         () if request.is_some() && request != installed.proof.request => "a probe was asked for",
-        () if context.memory.probe_again => "another version failed its probe here",
+        () if installed.proof.is_suspect => "another version failed its probe here",
         () if due.is_some_and(|due| due <= context.now) => "the last probe is an interval old",
         () => {
             return check(&prover("the pool's checks are due"), installed)

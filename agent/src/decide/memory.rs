@@ -27,8 +27,6 @@ pub struct Memory {
     /// When the agent made its first pass.
     pub started: Option<Timestamp>,
     pub(super) reboot_requested: bool,
-    /// A version has failed its probe, perhaps for a cause that the installed one shares.
-    pub(super) probe_again: bool,
 
     /// A new retry or grant starts all that follows over.
     attempt: (Option<String>, Option<Grant>),

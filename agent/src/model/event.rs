@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use sandbar_api::{Failure, Grant, HandlerStatus, Target, conditions, text};
+use sandbar_api::{Failure, Grant, HandlerStatus, Reason, Target, conditions, text};
 
 use super::{
     Backup, Change, Drain, Error, Installed, LastProof, Outcome, Progress, Reboot, RebootRequest, Release, Repairs,
@@ -225,6 +225,7 @@ impl State {
         if let Some(installed) = &mut self.last_good {
             // A change that touched neither the container runtime nor the OS leaves no doubt.
             installed.verified_on.take_if(|_| progress.guarded);
+            installed.proof.is_suspect |= failure.as_ref().is_some_and(|it| it.reason == Reason::ProbeFailed);
             if is_restore {
                 installed.halted = failure.as_ref().map(|failure| Error::new(failure.reason.clone(), &failure.message));
             }
@@ -238,7 +239,7 @@ impl State {
 impl Installed {
     fn prove(&mut self, Proven { handlers, host, boot_id, at, request, checks }: Proven) {
         (self.handlers, self.verified_on, self.boot_id) = (handlers, host, Some(boot_id));
-        self.proof = LastProof { at: Some(at).filter(|_| !self.is_unproven()), request, checks };
+        self.proof = LastProof { at: Some(at).filter(|_| !self.is_unproven()), request, checks, is_suspect: false };
     }
 }
 

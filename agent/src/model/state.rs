@@ -66,6 +66,8 @@ pub struct LastProof {
     pub request: Option<String>,
     /// A hash of the checks that have passed since.
     pub checks: Option<String>,
+    /// Another version has failed its probe since, perhaps for a cause that this one shares.
+    pub is_suspect: bool,
 }
 
 /// When recent repairs began.

@@ -125,19 +125,7 @@ fn survives(method: &str, name: &str, start: &World, change: &dyn Fn(&World), ph
     let (new, effects) = (End::of(&undisturbed), undisturbed.nodes[NODE].machine.effects());
     assert_eq!(new.phase, phase, "{method}, {name}: {}", undisturbed.get(Kind::SandboxNode, NODE));
 
-    let mut faults = Vec::new();
-    for (at, effect) in effects.iter().enumerate() {
-        // After a crash between a temporary and its rename, a reboot finds nothing new.
-        faults.push((at, Fault::Crash));
-        if *effect == Effect::Rename {
-            continue;
-        }
-        faults.push((at, Fault::PowerCut));
-        if matches!(effect, Effect::HostWrite(_)) {
-            let [io, space, read_only] = [Errno::EIO, Errno::ENOSPC, Errno::EROFS].map(|errno| errno as i32);
-            faults.extend([Fault::Error(io), Fault::Error(space), Fault::LastingError(read_only)].map(|it| (at, it)));
-        }
-    }
+    let faults = faults(method, &effects);
     for &(at, fault) in &faults {
         let _context = Context(format!("{method}, {name}: {fault:?} at point {at}, {:?}", effects[at]));
         let world = run(at, fault);
@@ -160,6 +148,30 @@ fn survives(method: &str, name: &str, start: &World, change: &dyn Fn(&World), ph
     undisturbed
 }
 
+/// A crash at every point, and one more fault. The methods share most points, and take the others in turn.
+/// `SANDBAR_FAULTS=all` asks for each at every point.
+fn faults(method: &str, effects: &[Effect]) -> Vec<(usize, Fault)> {
+    let [io, space, read_only] = [Errno::EIO, Errno::ENOSPC, Errno::EROFS].map(|errno| errno as i32);
+    let of_writes = [Fault::PowerCut, Fault::Error(io), Fault::Error(space), Fault::LastingError(read_only)];
+    let wants_all = std::env::var("SANDBAR_FAULTS").is_ok_and(|faults| faults == "all");
+    let mut turn = objects::METHODS.iter().position(|known| *known == method).unwrap();
+    let mut faults = Vec::new();
+    for (at, effect) in effects.iter().enumerate() {
+        let more = match effect {
+            // After a crash between a temporary and its rename, a reboot finds nothing new.
+            Effect::Rename => &[][..],
+            Effect::Other(_) => &[Fault::PowerCut],
+            Effect::HostWrite(_) if wants_all => &of_writes,
+            Effect::HostWrite(_) => {
+                turn = (turn + 1) % of_writes.len();
+                &of_writes[turn..=turn]
+            }
+        };
+        faults.extend([Fault::Crash].iter().chain(more).map(|fault| (at, *fault)));
+    }
+    faults
+}
+
 #[derive(Clone)]
 struct End {
     phase: String,
@@ -177,8 +189,9 @@ impl End {
         let mut files = node.machine.snapshot();
         // It holds times and grants.
         files.entry("/var/lib/sandbar/state.json".into()).and_modify(String::clear);
-        // How many probes have run, and whether any has since the last boot, is no matter.
-        files.retain(|path, _| !node.machine.can_run("runsc") || !path.starts_with("/run/sandbar"));
+        // How many probes have run is no matter, nor whether a rollback has used the reserve.
+        let may_vary = |path: &str| path.starts_with("/run/sandbar") || path.ends_with("/reserve");
+        files.retain(|path, _| !(may_vary(path) && node.machine.can_run("runsc")));
         let taints = object["spec"]["taints"].as_array().map_or(0, Vec::len);
         Self {
             phase: report["status"]["phase"].as_str().unwrap().to_owned(),

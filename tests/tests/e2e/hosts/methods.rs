@@ -104,7 +104,10 @@ fn preinstalled_then_custom(solo: &Solo) {
         chmod +x bin/* libexec/*"#;
     let enable_boxed = |version: &str| {
         let boxed = cluster.publish_gvisor_with(version, &format!("echo {version} >VERSION; {script}"));
-        let (handler, install) = (json!({"name": "boxed", "shim": "containerd-shim-boxed-v1"}), json!({"archive": {"sources": [boxed.source()]}}));
+        let (handler, install) = (
+            json!({"name": "boxed", "shim": "containerd-shim-boxed-v1"}),
+            json!({"archive": {"sources": [boxed.source()]}}),
+        );
         solo.enable(version, &json!({"runtime": "Custom", "install": install, "handlers": [handler]}));
     };
     enable_boxed("custom");
