@@ -1,12 +1,17 @@
-//! The real controller and real agents, through random label flips, edits, deletions, failures, lag and restarts.
+//! The real controller and real agents, through random label flips, edits, deletions, failures, lost objects, probes
+//! with no answer, lag and restarts.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
 use fastrand::Rng;
+use sandbar_api::{SandboxExtensionSpec, SandboxNode, Target};
 use sandbar_controller::engine::{Action, Write};
+use sandbar_rules::{Fleet, Objects, is_installed};
 use sandbar_simulation::objects::{self, NAME, extension};
 use sandbar_simulation::{Effect, Fault, Kind, Obstacle, World};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::is;
@@ -23,7 +28,12 @@ fn the_budget_holds_the_counts_add_up_ready_is_never_early_and_the_fleet_converg
         fastrand::seed(seed);
         let mut run = Run::new(seed);
         println!("seed {seed}: {}", run.method);
-        (0..STEPS).for_each(|_| run.step());
+        for step in 1..=STEPS {
+            run.step();
+            if step % 150 == 0 {
+                assert_the_plugin_agrees(run.world.duplicate());
+            }
+        }
         run.converge();
         full_budgets += u64::from(run.most_slots == run.budget);
     }
@@ -36,6 +46,10 @@ struct Run {
     budget: usize,
     method: &'static str,
     most_slots: usize,
+    /// Nodes whose SandboxNode was deleted while they held a slot, and whose agent has not reported since.
+    lost: BTreeSet<String>,
+    /// The `configVersion` whose sandboxes do not start.
+    broken: String,
 }
 
 impl Run {
@@ -51,7 +65,9 @@ impl Run {
         let disruption = json!({"runningSandboxes": random.choice(["Wait", "Evict"])});
         world.store().create(Kind::Pool, objects::pool(&rollout, &disruption));
         world.set_extension(extension(method, "one"));
-        Self { world, random, budget, method, most_slots: 0 }
+        let broken: SandboxExtensionSpec = serde_json::from_value(extension(method, "broken")).unwrap();
+        let broken = Target::new(vec![broken.freeze(NAME).unwrap()]).config_version;
+        Self { world, random, budget, method, most_slots: 0, lost: BTreeSet::new(), broken }
     }
 
     fn step(&mut self) {
@@ -80,14 +96,18 @@ impl Run {
             (95.., _) => self.disturb(name),
             _ => {}
         }
-        let slots = slots(&self.world);
+        let world = &self.world;
+        let is_unheard = |name: &String| world.get(Kind::SandboxNode, name)["status"]["phase"].is_null();
+        self.lost.retain(|name| world.nodes.contains_key(name) && is_unheard(name));
+        assert_ne!(world.get(Kind::Pool, NAME)["status"]["lastVerified"]["configVersion"], self.broken);
+        let slots: BTreeSet<_> = slots(world).into_iter().chain(&self.lost).collect();
         assert!(slots.len() <= self.budget, "{slots:?} hold slots, and the budget is {}", self.budget);
         self.most_slots = self.most_slots.max(slots.len());
     }
 
     fn disturb(&mut self, name: &str) {
-        let Self { world, random, .. } = self;
-        match (random.u8(0..24), world.nodes.get_mut(name)) {
+        let Self { world, random, lost, .. } = self;
+        match (random.u8(0..26), world.nodes.get_mut(name)) {
             (_, None) => world.add_node(name, "2.1.4"),
             (0..7, _) => world.select(name, random.u8(0..3) > 0),
             (7..9, _) => {
@@ -113,6 +133,10 @@ impl Run {
             (20, Some(node)) if node.is_open() && !node.machine.guard_is_armed() && self.method != "rpmOstree" => {
                 node.machine.root.remove(Path::new("/var/lib/sandbar/state.json")).unwrap();
             }
+            (21 | 22, _) => {
+                lost.extend(slots(world).into_iter().filter(|it| *it == name).cloned());
+                world.store().delete(Kind::SandboxNode, name);
+            }
             (_, Some(node)) => {
                 node.machine.set_sandboxes(if node.is_open() && random.bool() { &["default/tenant"] } else { &[] });
             }
@@ -131,6 +155,13 @@ impl Run {
         edit_pool(world, &json!({"spec": {"rollout": {"paused": false}}}));
         let check = |world: &World| assert!(slots(world).len() <= budget);
         world.settle(Duration::from_mins(10), check);
+        // A node that lost its SandboxNode on its way out, unseen by any controller, keeps its files and must be shown.
+        let (fleet, reports) = (as_the_plugin_sees(world), list::<SandboxNode>(world, Kind::SandboxNode));
+        for name in reports.iter().filter(|it| is_installed(it)).filter_map(|it| it.metadata.name.as_ref()) {
+            if fleet.pool_of(name).is_none() {
+                world.select(name, true);
+            }
+        }
         retry(world, "at last");
         world.settle(Duration::from_mins(30), check);
 
@@ -168,12 +199,58 @@ fn retry(world: &World, value: &str) {
 fn slots(world: &World) -> Vec<&String> {
     let holds = |name: &&String| {
         let report = world.get(Kind::SandboxNode, name);
-        let grant = &report["spec"]["desired"]["grant"];
+        let grants = [&report["spec"]["desired"]["grant"], &report["status"]["acceptedGrant"]];
+        let grant = grants[usize::from(grants[0].is_null())];
         report["spec"]["nodeUID"] == world.get(Kind::Node, name)["metadata"]["uid"]
-            && grant["id"] != report["status"]["finished"]["grant"]
+            && !grant.is_null()
+            && ![&report["status"]["finished"]["grant"], &report["status"]["releasedGrant"]].contains(&&grant["id"])
             && grant["exempt"] != true
     };
     world.nodes.keys().filter(holds).collect()
+}
+
+fn list<T: DeserializeOwned>(world: &World, kind: Kind) -> Vec<T> {
+    world.store().list(kind).map(|object| T::deserialize(&**object).unwrap()).collect()
+}
+
+fn as_the_plugin_sees(world: &World) -> Fleet {
+    let (pools, extensions) = (list(world, Kind::Pool), list(world, Kind::Extension));
+    let (nodes, reports) = (list(world, Kind::Node), list(world, Kind::SandboxNode));
+    let classes = list(world, Kind::RuntimeClass);
+    let objects = Objects {
+        pools: pools.iter().collect(),
+        extensions: extensions.iter().collect(),
+        nodes: nodes.iter().collect(),
+        sandbox_nodes: reports.iter().collect(),
+        classes: Some(classes.iter().collect()),
+        agents: None,
+    };
+    Fleet::new(&objects, world.clock.now())
+}
+
+/// Once the controller has caught up, with the agents standing still wherever they are.
+fn assert_the_plugin_agrees(mut world: World) {
+    for round in 0..40 {
+        for kind in Kind::ALL {
+            world.deliver(kind, usize::MAX);
+        }
+        world.controller.decide(world.clock.now());
+        while !world.controller.in_flight.is_empty() {
+            world.land(0);
+        }
+        // The last rounds take no time, so that no soak or deadline ends between the status and the rows.
+        world.clock.pass(Duration::from_millis(if round < 30 { 100 } else { 0 }));
+    }
+    let (fleet, pool) = (as_the_plugin_sees(&world), world.get(Kind::Pool, NAME));
+    let mut rows = json!({"serving": fleet.rows().iter().filter(|row| row.serving).count()});
+    for state in fleet.rows().iter().map(|row| row.state.as_str()) {
+        let count = &mut rows[state[..1].to_lowercase() + &state[1..]];
+        *count = json!(count.as_u64().unwrap_or(0) + 1);
+    }
+    for (state, count) in pool["status"]["nodes"].as_object().unwrap() {
+        let is_a_state = !["selected", "unproven"].contains(&state.as_str());
+        assert!(!is_a_state || *count == rows[state].as_u64().unwrap_or(0), "{:#?} {pool:#}", fleet.rows());
+    }
 }
 
 /// Judges a pool's new status by what the controller could know. Agents' reports are judged against their hosts.
