@@ -22,6 +22,18 @@ impl Machine {
         self.start_containers();
     }
 
+    /// Ends the oldest sandbox, and starts new ones until so many run. Unlike the above, it leaves the others alone.
+    pub fn turn_over_sandboxes(&self, count: usize) {
+        let mut pods = self.state().sandboxes.iter().skip(1).map(|sandbox| sandbox.pod.to_string()).collect::<Vec<_>>();
+        let (kept, made) = (pods.len(), self.state().sandboxes_made);
+        pods.extend((kept..count).map(|index| format!("tenants/workload-{made}-{index}")));
+        self.list_sandboxes(&pods.iter().map(String::as_str).collect::<Vec<_>>());
+        let new = self.state().sandboxes[kept..].to_vec();
+        for Sandbox { id, pod, handler, .. } in new {
+            self.launch(&handler, &id, &pod).expect("a sandbox to start");
+        }
+    }
+
     pub(crate) fn list_sandboxes(&self, pods: &[&str]) {
         let mut state = self.state();
         state.sandboxes.retain(|sandbox| pods.contains(&&*sandbox.pod.to_string()));

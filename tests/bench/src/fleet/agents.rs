@@ -49,6 +49,14 @@ impl Agents {
         })
     }
 
+    /// Returns once every process has carried out the order.
+    pub fn order(&mut self, order: &str) -> Result<()> {
+        for child in &mut self.0 {
+            writeln!(child.stdin.as_mut().context("no pipe")?, "{order}")?;
+        }
+        self.census().map(drop)
+    }
+
     pub fn cpu(&self) -> Result<Duration> {
         self.0.iter().map(|child| Ok(Usage::of(child.id().try_into()?)?.cpu)).sum()
     }

@@ -26,7 +26,7 @@ const POOL: &str = "workers";
 /// A Node with no agent. It joins and leaves the pool, and the pool's count is timed.
 const SPARE: &str = "spare";
 const QUIET_SAMPLES: usize = 16;
-const SETTLED: Duration = Duration::from_secs(10);
+const SETTLED: Duration = Duration::from_secs(20);
 
 /// The controller's CPU for each node of a rollout.
 #[derive(Clone, Copy)]
@@ -68,15 +68,23 @@ pub fn measure(size: u32, smaller: Option<Cost>) -> Result<(Table, Cost)> {
     fleet.table.note("A Node, as JSON", &format!("{} bytes", cluster.get("node", &objects::name(0)).to_string().len()));
 
     let rollout = fleet.roll_out(smaller)?;
-    fleet.quiet()?;
     fleet.restart_controller()?;
     fleet.restart_api_server()?;
+    fleet.agents.order(worker::CHURN)?;
+    fleet.quiet()?;
+    let (upgrade, upgrade_writes) = fleet.upgrade()?;
+    fleet.agents.order(worker::REST)?;
 
     let Fleet { controller, agents, mut table, .. } = fleet;
     drop((controller, agents));
-    let bare = bare::time(cluster, size, &rollout.writes)?;
-    let of = format!("for {} bare writes", rollout.writes.len());
-    table.compare("Whole rollout at `maxUnavailable: 10%`", rollout.took, (bare, &of), 2.0);
+    let among_sandboxes = format!("An upgrade, with {} sandboxes on each node", worker::SANDBOXES);
+    for (what, took, writes) in [
+        ("Whole rollout at `maxUnavailable: 10%`", rollout.took, rollout.writes),
+        (&among_sandboxes, upgrade, upgrade_writes),
+    ] {
+        let of = format!("for {} bare writes", writes.len());
+        table.compare(what, took, (bare::time(cluster, size, &writes)?, &of), 1.5);
+    }
     Ok((table, rollout.cost))
 }
 
@@ -98,7 +106,10 @@ impl Fleet<'_> {
         let mark = self.cluster.audit_mark();
         sleep(SETTLED);
         let writes = self.writes_since(mark).len();
-        self.table.expect_none(&format!("Writes in {SETTLED:?} when settled, but for the Lease"), writes);
+        self.table.expect_none(
+            &format!("Writes in {SETTLED:?} when settled, while sandboxes come and go, but for the Lease"),
+            writes,
+        );
         Ok(())
     }
 

@@ -82,9 +82,9 @@ impl Fleet<'_> {
         Ok(())
     }
 
-    fn judge_controller_memory(&mut self, when: &str) -> Result<()> {
+    pub(super) fn judge_controller_memory(&mut self, when: &str) -> Result<()> {
         let peak = Usage::of(self.controller.pid())?.peak;
-        self.table.limit_memory(&format!("Controller's peak RSS {when}"), peak, 64);
+        self.table.limit_memory(&format!("Controller's peak RSS {when}"), peak, 40);
         Ok(())
     }
 }

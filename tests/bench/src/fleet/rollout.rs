@@ -1,11 +1,11 @@
-//! Enables the whole fleet.
+//! Enables the whole fleet, and upgrades it.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use sandbar_simulation::objects::extension;
 use sandbar_tests::objects::{merge, pool, runtime_class};
-use sandbar_tests::{Object, Request, json};
+use sandbar_tests::{Object, Request, Value, json};
 
 use super::{Cost, Fleet, POOL, SPARE, count};
 use crate::table::time;
@@ -62,6 +62,22 @@ impl Fleet<'_> {
         writes.retain(|write| write.code < 300);
         self.table.note("Writes that met a conflict or were turned away", &(sent - writes.len()).to_string());
         Ok(Rollout { took: ended - began, writes, cost })
+    }
+
+    /// How long it took, and the writes that were stored. Each sandbox that ends meanwhile is one less that is outdated.
+    pub(super) fn upgrade(&mut self) -> Result<(Duration, Vec<Request>)> {
+        let (cluster, size, old) =
+            (self.cluster, u64::from(self.size), self.pool.last()["status"]["configVersion"].clone());
+        let (mark, began) = (cluster.audit_mark(), Instant::now());
+        cluster.patch("sandboxextension", "gvisor", &json!({"spec": extension("archive", "two")}));
+        let is_over = |pool: &Value| pool["status"]["configVersion"] != old && count(pool, "enabled") == size;
+        let (took, mut writes) = (self.pool.time(began, "the upgrade to end", is_over)?, self.writes_since(mark));
+        let outdated = self.pool.last()["status"]["outdatedSandboxes"].as_u64().unwrap_or(0);
+        ensure!(outdated > size, "the pool counts only {outdated} outdated sandboxes");
+        self.table.note("Outdated sandboxes after the upgrade", &outdated.to_string());
+        self.judge_controller_memory("through the upgrade")?;
+        writes.retain(|write| write.code < 300);
+        Ok((took, writes))
     }
 
     fn judge_status(&mut self, writes: &[Request], within: Duration) -> Result<()> {

@@ -1,11 +1,13 @@
 //! A process full of agents.
 //!
-//! Each line of input is a node's name and its token, which starts an agent, or is empty, which asks for a [`Census`].
-//! The process ends with its input.
+//! Each line of input is a node's name and its token, which starts an agent; [`CHURN`] or [`REST`]; or empty, which asks
+//! for a [`Census`]. The process ends with its input.
 
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::task::{Context, Poll};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::BoxFuture;
@@ -24,6 +26,11 @@ use sandbar_simulation::{Clock, Machine, SimulatedSystem, objects};
 use serde::{Deserialize, Serialize};
 
 pub const ARGUMENT: &str = "--worker";
+/// Fills every host with sandboxes, and from then on replaces one on each in every [`TURNOVER`].
+pub const CHURN: &str = "churn";
+pub const REST: &str = "rest";
+pub const SANDBOXES: usize = 50;
+const TURNOVER: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Census {
@@ -48,9 +55,14 @@ pub fn serve() -> Result<()> {
     (config.auth_info, config.default_retry) = (kube::config::AuthInfo::default(), false);
     let (connections, shutdown) = (Client::try_from(config)?, Shutdown::default());
 
-    let (mut hosts, mut threads) = (Vec::new(), Vec::new());
+    let (mut hosts, mut threads, mut tenants) = (Vec::new(), Vec::new(), Vec::new());
     for line in std::io::stdin().lines() {
-        if let Some((name, token)) = line?.split_once(' ') {
+        let line = line?;
+        if line == CHURN {
+            tenants.push(churn(&hosts)?);
+        } else if line == REST {
+            tenants.clear();
+        } else if let Some((name, token)) = line.split_once(' ') {
             let account = Account { connections: connections.clone(), bearer: format!("Bearer {token}").parse()? };
             let (host, thread) = start(name, Client::new(account, "default"), &shutdown)?;
             hosts.push(host);
@@ -76,6 +88,21 @@ fn start(name: &str, client: Client, shutdown: &Shutdown) -> Result<(Host, JoinH
     let mut agent = Agent::new(root, system, Some(Arc::new(host.clone())), settings, spawn_thread(waker.callback()));
     let thread = std::thread::Builder::new().spawn(move || daemon::work(&mut agent, &waker, &shutdown, Agent::pass))?;
     Ok((host, thread))
+}
+
+/// Until what it returns is dropped.
+fn churn(hosts: &[Host]) -> Result<Sender<()>> {
+    let machines = hosts.iter().map(|host| Arc::clone(&host.machine)).collect::<Vec<_>>();
+    for machine in &machines {
+        machine.turn_over_sandboxes(SANDBOXES);
+    }
+    let ((handle, dropped), pause) = (mpsc::channel(), TURNOVER / u32::try_from(machines.len())?);
+    std::thread::spawn(move || {
+        let turns =
+            machines.iter().cycle().take_while(|_| dropped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout));
+        turns.for_each(|machine| machine.turn_over_sandboxes(SANDBOXES));
+    });
+    Ok(handle)
 }
 
 fn census(hosts: &[Host]) -> Census {
