@@ -23,7 +23,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 image: ## Build target/image/sandbar.tar, with no container engine (PROFILE=dev builds sooner)
-	$(CARGO) build --locked --workspace --profile $(PROFILE) $(BINARIES:%=--bin %)
+	$(CARGO) build --locked --workspace --profile $(PROFILE) $(BINARIES:%=--bin %) $(ALSO:%=--bin %)
 	@$(MAKE) pack
 
 # Packs the binaries as they were last built.
@@ -42,8 +42,8 @@ push: ## Build the image and push it with skopeo: make push IMAGE=registry.examp
 
 demo: ## Show sandbar at work on a local three-node cluster (needs root; KEEP=1 leaves it running)
 	@$(LAB) check
-	@$(LAB) setup nodes & setup=$$!; $(MAKE) image PROFILE=dev; wait $$setup
-	@KEEP=$(KEEP) SANDBAR_IMAGE=$(abspath $(ARCHIVE)) tests/demo
+	@$(LAB) setup nodes & setup=$$!; $(MAKE) image PROFILE=dev ALSO=kubectl-sandbar; wait $$setup
+	@PATH="$(abspath $(call built,dev)):$$PATH" KEEP=$(KEEP) SANDBAR_IMAGE=$(abspath $(ARCHIVE)) tests/demo
 
 test: ## Install what is missing, then run the lints and all tests (needs root)
 	@$(LAB) check
