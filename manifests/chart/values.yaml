@@ -117,6 +117,10 @@ hooks:
 openshift: null
 
 monitoring:
+  # Each sandboxed pod's and container's memory and CPU, which cAdvisor does not see. Any pod can read the agents' port.
+  podMetrics: false
+  # Kata's and runsc's own metrics of each sandbox, at /metrics/runtime of that port.
+  runtimeMetrics: false
   # These two need the Prometheus Operator's CRDs.
   podMonitor:
     enabled: false

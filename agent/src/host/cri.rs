@@ -162,10 +162,11 @@ impl From<Status> for CriError {
     }
 }
 
-struct Client(Grpc<Channel>);
+#[derive(Clone)]
+pub(super) struct Client(Grpc<Channel>);
 
 impl Client {
-    async fn connect(socket: &Path) -> Result<Self, CriError> {
+    pub async fn connect(socket: &Path) -> Result<Self, CriError> {
         let stream = trust::connect(socket).await.map_err(|error| match error.kind() {
             io::ErrorKind::PermissionDenied => CriError::NoAnswer(error.to_string()),
             _ => CriError::NoAnswer("its socket accepts no connection".to_owned()),
@@ -177,7 +178,7 @@ impl Client {
         Ok(Self(Grpc::new(channel).max_decoding_message_size(MESSAGE_LIMIT)))
     }
 
-    async fn call<Q, A>(&mut self, method: &'static str, question: Q) -> Result<A, Status>
+    pub async fn call<Q, A>(&mut self, method: &'static str, question: Q) -> Result<A, Status>
     where
         Q: Message + 'static,
         A: Message + Default + 'static,

@@ -12,6 +12,7 @@ use nix::fcntl::OFlag;
 use sandbar_runtime_config::Process;
 use tokio::runtime::Handle;
 
+use super::stats::{self, PodUsage};
 use super::{
     Clock, Commands, Cri, CriError, Hardware, Output, Processes, Root, Systemd, Unit, command, cri, facts, processes,
     systemd,
@@ -26,9 +27,41 @@ pub struct Linux {
     known_handlers: cri::KnownHandlers,
 }
 
+/// Where a sandbox's own metrics are.
+#[derive(Clone, Debug)]
+pub enum MetricsSource {
+    Socket(PathBuf),
+    Command(Vec<String>),
+}
+
 impl Linux {
     pub fn new(mount: &Path, runtime: Handle) -> Self {
         Self { mount: mount.to_owned(), root: Root::new(mount), runtime, known_handlers: cri::KnownHandlers::default() }
+    }
+
+    /// By index, of those sandboxes that the container runtime tells within `limit`.
+    pub fn usage(&self, socket: &Path, ids: &[&str], limit: Duration) -> Vec<(usize, PodUsage)> {
+        self.root
+            .locate(socket)
+            .map(|socket| self.runtime.block_on(stats::usage(&socket, ids, limit)))
+            .unwrap_or_default()
+    }
+
+    /// Likewise.
+    pub fn read_metrics(&self, sources: &[&MetricsSource], limit: Duration) -> Vec<(usize, String)> {
+        let read = |source: &&MetricsSource| {
+            let source = (*source).clone();
+            async move {
+                match source {
+                    MetricsSource::Socket(path) => stats::get_metrics(&self.root.locate(&path).ok()?).await.ok(),
+                    MetricsSource::Command(words) => {
+                        let words = words.iter().map(String::as_str).collect::<Vec<_>>();
+                        command::run(&self.mount, &words, limit).await.ok().filter(|it| it.success).map(|it| it.stdout)
+                    }
+                }
+            }
+        };
+        self.runtime.block_on(stats::within(limit, sources.iter().map(read)))
     }
 
     fn with_systemd<T>(&self, call: impl AsyncFnOnce(systemd::Systemd) -> io::Result<T>) -> io::Result<T> {

@@ -9,6 +9,7 @@ mod linux;
 pub mod lock;
 mod processes;
 mod root;
+mod stats;
 mod store;
 mod system;
 mod systemd;
@@ -18,9 +19,10 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use command::exec_on_host;
-pub use linux::Linux;
+pub use linux::{Linux, MetricsSource};
 pub use root::{Root, WriteHook};
 use sandbar_api::Reason;
+pub use stats::{PodUsage, Usage};
 pub use store::Store;
 pub use system::*;
 

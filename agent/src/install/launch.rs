@@ -8,13 +8,14 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use sandbar_api::{PodName, Runtime};
 use sandbar_runtime_config::SHIM_CONFIG_FILE;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::handlers::annotations;
-use super::{launcher, pins};
+use super::{debug, launcher, pins};
 use crate::host::Root;
 use crate::model::Layout;
 
@@ -63,8 +64,11 @@ impl Launch {
         let [sandbox, namespace, name] =
             if is_crio { CRIO } else { CONTAINERD }.map(|key| annotations.get(key).map_or("", |it| it));
         let pin = pins::of_sandbox(sandbox).or_else(|| pins::of_sandbox(id)).ok_or(ErrorKind::InvalidInput)?;
-        let version = self.pin(root, &pin, &PodName::new(namespace, name))?;
+        let pod = PodName::new(namespace, name);
+        let version = self.pin(root, &pin, &pod)?;
         let dir = version.join(&self.handler);
+        let copy = debug::is_on(root, Timestamp::now()).then(|| debug::copy(root, &dir, bundle, &pod));
+        let dir = copy.flatten().unwrap_or(dir);
         if is_crio {
             self.drop_annotations(root, &version, spec)?;
         }

@@ -1,5 +1,6 @@
 //! What sandbar puts on a host. Each part can be compared with a target, and made to match it.
 
+pub mod debug;
 pub mod guard;
 pub mod handlers;
 pub mod labels;

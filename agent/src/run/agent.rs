@@ -16,7 +16,7 @@ use crate::decide::{self, Context, Memory, Moment, Plan, Requeue};
 use crate::host::{Host, Root, Store, System};
 use crate::model::layout::{STATE_DIR, STATE_FILE};
 use crate::model::{
-    Action, Error, Event, Job, Layout, Observed, Output, PodView, Result, Sandbox, Settings, View, later,
+    Action, Error, Event, Job, Layout, Observed, Output, PodOutcome, PodView, Result, Sandbox, Settings, View, later,
 };
 use crate::observe::{self, Background, RuntimeFinder};
 
@@ -121,6 +121,7 @@ impl Agent {
 
         self.metrics.show_proof(self.store.state(), spec);
         let observed = self.observe(host, view.as_ref());
+        self.metrics.inventory.take_in(&observed, &layout);
         self.log_new_sandboxes(&observed);
         let plan = decide::decide(&self.context(&observed, view.as_ref()));
         self.jobs.cancel_all_but(&plan.jobs);
@@ -254,6 +255,9 @@ impl Agent {
         let (now, step, version) = (system.now(), action.step.name(), action.subject.version());
         let is_old_news = self.memory.is_old_news(action, output.as_ref().err());
         let could_fail_change = state.change.is_some() && !matches!(output, Ok(Output::Nothing));
+        if let Ok(Output::Pod(PodOutcome::Sandboxed(_), _)) = output {
+            self.metrics.count_probe(action, now.duration_since(began).unsigned_abs());
+        }
         let moment =
             Moment { now, chance: fastrand::f64(), is_shutting_down: could_fail_change && system.is_shutting_down() };
         let (result, event) = decide::conclude(&mut self.memory, state, action, output, moment);

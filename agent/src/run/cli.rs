@@ -12,7 +12,8 @@ use sandbar_service::ServiceArgs;
 use tokio::runtime::Handle;
 
 use super::agent::Agent;
-use super::{daemon, guard, inspect, launcher};
+use super::sandbox_metrics::MetricsArgs;
+use super::{daemon, guard, inspect, launcher, support};
 use crate::act::spawn_thread;
 use crate::cluster::{ProbeSettings, probe_program};
 use crate::host::{self, Linux, Root};
@@ -48,6 +49,8 @@ struct Cli {
     settings: Settings,
     #[command(flatten)]
     service: ServiceArgs,
+    #[command(flatten)]
+    metrics: MetricsArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -58,6 +61,8 @@ enum Command {
         #[arg(short, long, value_enum, default_value = "text")]
         output: Output,
     },
+    #[command(flatten)]
+    Support(support::Question),
     /// Print the kernel that this process runs on. Probe pods run this.
     Probe,
     /// Undo the change under way if the container runtime stays down. systemd runs this.
@@ -119,6 +124,10 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
             };
             Ok(std::io::stdout().write_all(text.as_bytes())?)
         }
+        Some(Command::Support(question)) => {
+            let answer = tokio::task::spawn_blocking(move || support::answer(&question, &root, &system, &cli.settings));
+            Ok(writeln!(std::io::stdout(), "{}", answer.await??)?)
+        }
         Some(Command::Guard) => {
             cli.service.start_logs();
             let guard =
@@ -134,7 +143,7 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
                 timeout: cli.probe_timeout,
                 resources: cli.probe_resources.unwrap_or_default(),
             };
-            daemon::run(&cli.service, (&node_name, &mount), cli.settings, probes).await
+            daemon::run((&cli.service, cli.metrics), (&node_name, &mount), cli.settings, probes).await
         }
     }
 }

@@ -11,11 +11,13 @@ use sandbar_service::{Service, ServiceArgs, Shutdown};
 use tokio::runtime::Handle;
 
 use super::agent::{Agent, Pass};
+use super::debug::Debugging;
 use super::files::FileWatch;
 use super::metrics::Metrics;
+use super::sandbox_metrics::{self, MetricsArgs};
 use super::waker::Waker;
 use crate::act::spawn_thread;
-use crate::cluster::{ApiCluster, ProbeSettings};
+use crate::cluster::{ApiCluster, Cluster, ProbeSettings};
 use crate::host::lock::HostLock;
 use crate::host::{Linux, Root};
 use crate::model::Settings;
@@ -27,8 +29,8 @@ const LAST_STEP: Duration = Duration::from_secs(5);
 /// Longer than an rpm-ostree transaction may take.
 const STUCK: Duration = Duration::from_hours(1);
 
-pub async fn run(
-    service: &ServiceArgs,
+pub(super) async fn run(
+    (service, metrics_args): (&ServiceArgs, MetricsArgs),
     (node_name, host_root): (&str, &Path),
     settings: Settings,
     probes: ProbeSettings,
@@ -39,7 +41,10 @@ pub async fn run(
         "{} is not the host's root; mount it there, or set --host-root",
         host_root.display()
     );
-    let Service { health, shutdown } = service.start(metrics.registry()).await?;
+    let system = Arc::new(Linux::new(host_root, Handle::current()));
+    let pages = sandbox_metrics::pages(metrics_args, &root, &system, &metrics.inventory);
+    let Service { health, shutdown, logs } = service.start(metrics.registry(), pages).await?;
+    let mut debugging = Debugging::new(root.clone(), logs, waker.clone());
     let mut config = kube::Config::infer().await.context("cannot find the API server; run the agent in a pod")?;
     // kube would repeat an eviction that a budget refuses until the call times out, and so hide the budget's name.
     config.default_retry = false;
@@ -57,7 +62,7 @@ pub async fn run(
     let files = FileWatch::start(root.clone(), changed)
         .inspect_err(|error| tracing::warn!(%error, "no inotify, so drift is noticed later"))
         .ok();
-    let (system, spawn) = (Arc::new(Linux::new(host_root, Handle::current())), spawn_thread(waker.callback()));
+    let spawn = spawn_thread(waker.callback());
     let mut agent = Agent::new(root, system, Some(Arc::new(cluster.clone())), settings, spawn).with_metrics(metrics);
     let (ended, mut has_ended) = tokio::sync::oneshot::channel();
     let (runtime, stop) = (Handle::current(), shutdown.clone());
@@ -74,6 +79,9 @@ pub async fn run(
             }
             if touched.swap(false, Ordering::Relaxed) {
                 agent.audit_soon();
+            }
+            if let Some(view) = cluster.view() {
+                debugging.follow(&view.node, !view.sandbox_node.status.installed_handlers.is_empty());
             }
             let _busy = health.busy("a step", STUCK);
             match agent.pass() {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use crate::host::Root;
+use crate::install::debug;
 use crate::install::launch::Launch;
 
 /// `None` unless this program was called by a registered shim's path. Otherwise it returns only if it fails.
@@ -14,7 +15,9 @@ pub(super) fn run() -> Option<ExitCode> {
     let arguments = arguments.collect::<Vec<_>>();
     let id = arguments.iter().skip_while(|it| *it != "-id").nth(1).and_then(|id| id.to_str());
     let shim = std::env::current_dir().and_then(|bundle| launch.prepare(&Root::new("/"), &bundle, id));
-    let error = shim.map_or_else(|error| error, |shim| Command::new(shim).args(&arguments).exec());
+    // As the container runtime does when its own debug logs are on.
+    let verbose = id.filter(|_| debug::is_on(&Root::new("/"), jiff::Timestamp::now())).map(|_| "-debug");
+    let error = shim.map_or_else(|error| error, |shim| Command::new(shim).args(verbose).args(&arguments).exec());
     eprintln!("sandbar cannot start the shim: {error}");
     Some(ExitCode::FAILURE)
 }

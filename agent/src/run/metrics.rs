@@ -1,5 +1,6 @@
 //! The agent's Prometheus metrics. Every label has a small, fixed set of values, but for the handlers' names.
 
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
@@ -9,7 +10,8 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use sandbar_api::{Phase, SandboxNodeSpec, SandboxNodeStatus, Verification};
 
-use crate::model::{Action, ChangeEvent, Error, Event, Result, State, Step};
+use super::sandbox_metrics::{Inventory, extension_of};
+use crate::model::{Action, ChangeEvent, Error, Event, Job, Probe, ProbeKind, Result, State, Step};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -24,6 +26,8 @@ pub struct Metrics {
     runtime_restarts: Counter,
     rollbacks: Counter,
     pub(super) repairs: Counter,
+    probe_durations: Family<Labels<2>, Gauge<f64, AtomicU64>>,
+    pub(super) inventory: Inventory,
 }
 
 impl Default for Metrics {
@@ -38,6 +42,8 @@ impl Default for Metrics {
             runtime_restarts: Counter::default(),
             rollbacks: Counter::default(),
             repairs: Counter::default(),
+            probe_durations: Family::default(),
+            inventory: Inventory::default(),
         }
     }
 }
@@ -56,6 +62,11 @@ impl Metrics {
         );
         registry.register("probe_interval_seconds", "How often it should be, or 0", self.interval.clone());
         registry.register("runtime_restarts", "Restarts of the container runtime", self.runtime_restarts.clone());
+        registry.register(
+            "probe_duration_seconds",
+            "How long the last probe that passed took",
+            self.probe_durations.clone(),
+        );
         registry.register("rollbacks", "Changes that failed and were undone", self.rollbacks.clone());
         registry.register("repairs", "Drift that was repaired", self.repairs.clone());
         registry
@@ -83,6 +94,15 @@ impl Metrics {
         let at = installed.proof.at.or(state.accepted_grant().map(|grant| grant.at.0)).unwrap_or_default();
         for handler in installed.target.handlers().filter(|handler| handler.verify == Verification::Sandbox) {
             self.proven_at.get_or_create(&[("handler", handler.name.clone())]).set(at.as_second());
+        }
+    }
+
+    /// For a probe pod that has run in a sandbox.
+    pub(super) fn count_probe(&self, action: &Action, took: Duration) {
+        let Some(Job::Probe(Probe { handler, kind: ProbeKind::Sandbox, .. })) = action.job() else { return };
+        if let Some(extension) = extension_of(&action.subject.target, handler) {
+            let labels = [("handler", handler.clone()), ("release", extension.release())];
+            self.probe_durations.get_or_create(&labels).set(took.as_secs_f64());
         }
     }
 

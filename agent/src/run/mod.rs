@@ -3,12 +3,16 @@
 mod agent;
 mod cli;
 pub mod daemon;
+mod debug;
 mod files;
 pub mod guard;
 mod inspect;
 mod launcher;
 mod metrics;
 mod publish;
+mod runtime_metrics;
+mod sandbox_metrics;
+mod support;
 mod waker;
 
 pub use agent::{Agent, Pass};

@@ -12,8 +12,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    check, clean, complete, connect, gather, history, import, init, logs, mirror, plan, pods, status, steer, upgrade,
-    verify, wait, why,
+    check, clean, complete, connect, debug, gather, history, import, init, logs, mirror, plan, pods, status, steer,
+    upgrade, verify, wait, why,
 };
 use crate::output::{Format, Output, PipeClosed};
 use crate::parse::Connection;
@@ -41,6 +41,8 @@ enum Command {
     Pods(pods::Args),
     /// Print the log of a node's agent, or of its container runtime
     Logs(logs::Args),
+    /// Turn on debug logs on one node, for a while
+    Debug(debug::Args),
     /// Say of each node whether it can run sandboxes, also before sandbar is installed
     Check(check::Args),
     /// Show what applying files would do to each node, and change nothing
@@ -104,6 +106,7 @@ async fn run(args: Args) -> Result<()> {
         Command::Status(args) => status::run(&cluster.await?, &args, output).await,
         Command::Why(args) => why::run(cluster.await?, &args, output).await,
         Command::Logs(args) => logs::run(&cluster.await?, &args, output).await,
+        Command::Debug(args) => debug::run(&cluster.await?, &args, output).await,
         Command::Plan(args) => plan::run(&cluster.await?, &args, output).await,
         Command::Wait(args) => wait::run(&cluster.await?, &args, output).await,
         Command::Upgrade(args) => upgrade::run(&cluster.await?, &args, output).await,

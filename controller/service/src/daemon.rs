@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use prometheus_client::registry::Registry;
 
 use crate::health::Health;
-use crate::logs::{self, LogFormat};
-use crate::server;
+use crate::logs::{self, LogFormat, Logs};
+use crate::server::{self, Page};
 use crate::signals::{self, Shutdown};
 
 /// The flags that both daemons take.
@@ -37,19 +37,20 @@ pub enum StartError {
 pub struct Service {
     pub health: Health,
     pub shutdown: Shutdown,
+    pub logs: Logs,
 }
 
 impl ServiceArgs {
-    /// Sets up logs and signals, and serves `metrics` and health. Call it once.
-    pub async fn start(&self, metrics: Registry) -> Result<Service, StartError> {
+    /// Sets up logs and signals, and serves `metrics`, `pages` and health. Call it once.
+    pub async fn start(&self, metrics: Registry, pages: Vec<Page>) -> Result<Service, StartError> {
         let logs = logs::init(self.log_format, self.log_level);
-        let shutdown = signals::listen(logs).map_err(StartError::Signals)?;
+        let shutdown = signals::listen(logs.clone()).map_err(StartError::Signals)?;
         let health = Health::default();
-        let address = server::serve(self.metrics_address, metrics, health.clone())
+        let address = server::serve(self.metrics_address, metrics, pages, health.clone())
             .await
             .map_err(|error| StartError::Listen(self.metrics_address, error))?;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "serving metrics and health");
-        Ok(Service { health, shutdown })
+        Ok(Service { health, shutdown, logs })
     }
 
     /// Sets up logs alone, for a subcommand that soon ends.

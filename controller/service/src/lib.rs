@@ -25,8 +25,10 @@ pub use events::{Event, Events};
 #[cfg(unix)]
 pub use health::{Busy, Health};
 #[cfg(unix)]
-pub use logs::LogFormat;
+pub use logs::{LogFormat, Logs};
 pub use patch::merge_patch;
 pub use request::{REQUEST_TIMEOUT, RequestError, request, request_within};
+#[cfg(unix)]
+pub use server::Page;
 #[cfg(unix)]
 pub use signals::Shutdown;

@@ -14,10 +14,11 @@ pub enum LogFormat {
     Json,
 }
 
-pub(crate) struct Logs {
+/// Switches debug logs on and off.
+#[derive(Clone, Debug)]
+pub struct Logs {
     filter: reload::Handle<Targets, Registry>,
     configured: Level,
-    current: Level,
 }
 
 pub(crate) fn init(format: LogFormat, level: Level) -> Logs {
@@ -29,7 +30,7 @@ pub(crate) fn init(format: LogFormat, level: Level) -> Logs {
     };
     // Fails only where several daemons share a process, and then the first one's logs serve all.
     let _ = tracing_subscriber::registry().with(filter).with(lines).try_init();
-    Logs { filter: handle, configured: level, current: level }
+    Logs { filter: handle, configured: level }
 }
 
 /// Libraries stay quiet: their errors reach us as values, and their chatter can quote whole objects.
@@ -38,10 +39,19 @@ fn targets(level: Level) -> Targets {
 }
 
 impl Logs {
-    pub(crate) fn toggle_debug(&mut self) {
-        self.current = if self.current < Level::DEBUG { Level::DEBUG } else { self.configured.min(Level::INFO) };
-        if self.filter.reload(targets(self.current)).is_ok() {
-            tracing::info!(to = %self.current, "log level changed");
+    /// Off is the level that was configured.
+    pub fn set_debug(&self, is_on: bool) {
+        self.set(if is_on { self.configured.max(Level::DEBUG) } else { self.configured });
+    }
+
+    pub(crate) fn toggle_debug(&self) {
+        let is_on = self.filter.with_current(|it| it.would_enable("sandbar", &Level::DEBUG)).unwrap_or_default();
+        self.set(if is_on { self.configured.min(Level::INFO) } else { Level::DEBUG });
+    }
+
+    fn set(&self, level: Level) {
+        if self.filter.reload(targets(level)).is_ok() {
+            tracing::info!(to = %level, "log level changed");
         }
     }
 }

@@ -34,7 +34,7 @@ impl Shutdown {
     }
 }
 
-pub(crate) fn listen(mut logs: Logs) -> io::Result<Shutdown> {
+pub(crate) fn listen(logs: Logs) -> io::Result<Shutdown> {
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGUSR1])?;
     let shutdown = Shutdown::default();
     let handle = shutdown.clone();

@@ -29,7 +29,7 @@ pub struct Settings {
 pub async fn run(settings: Settings, service: &ServiceArgs) -> Result<()> {
     let mut registry = Registry::default();
     let metrics = Metrics::register(&mut registry);
-    let Service { health, shutdown } = service.start(registry).await?;
+    let Service { health, shutdown, .. } = service.start(registry, Vec::new()).await?;
     let client = Client::try_default().await.context("cannot find the cluster; set KUBECONFIG")?;
     let identity = settings.identity.unwrap_or_else(|| format!("sandbar-controller-{:08x}", fastrand::u32(..)));
     let events = Events::new(client.clone(), "sandbar.dev/controller", &identity);

@@ -46,6 +46,8 @@ spec:
               "PROBE_TIMEOUT" .Values.probes.timeout
               "PROBE_PULL_SECRETS" (join "," (.Values.probes.pullSecrets | default .Values.image.pullSecrets))
               "PROBE_RESOURCES" (include "sandbar.probeResources" .)
+              "POD_METRICS" .Values.monitoring.podMetrics
+              "RUNTIME_METRICS" .Values.monitoring.runtimeMetrics
               "GUARD_TIMEOUT" $agent.guardTimeout
               "INSTALL_DIR" $agent.installDir
               "RUNTIME_SOCKET" $agent.runtime.socket

@@ -25,6 +25,21 @@ spec:
         - action: replace
           sourceLabels: [__meta_kubernetes_pod_node_name]
           targetLabel: node
+    {{- if $.Values.monitoring.runtimeMetrics }}
+    - port: metrics
+      path: /metrics/runtime
+      interval: {{ .interval }}
+      relabelings:
+        - action: keep
+          sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_component]
+          regex: agent
+        - action: replace
+          targetLabel: job
+          replacement: sandbar-runtimes
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_node_name]
+          targetLabel: node
+    {{- end }}
 {{- end }}
 {{- end }}
 {{- with .Values.monitoring.rules }}

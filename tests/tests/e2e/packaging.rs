@@ -28,7 +28,8 @@ fn helm_installs_upgrades_and_leaves_nothing() {
             "nodeMetadata": {"labels": {"tier": "sandboxed"}, "taints": [{"key": "tier", "effect": "PreferNoSchedule"}]},
         },
     });
-    let values = json!({"sandboxes": {"gvisor": entry}, "monitoring": {"dashboard": {"enabled": true}}});
+    let monitoring = json!({"dashboard": {"enabled": true}, "podMetrics": true, "runtimeMetrics": true});
+    let values = json!({"sandboxes": {"gvisor": entry}, "monitoring": monitoring});
     let advice = release(&cluster, CHART, &values);
     let first = version_on_all_nodes(&cluster);
     assert!(advice.contains("kubectl label node NODE sandbox=true"), "{advice}");

@@ -3,6 +3,8 @@
 #[path = "../plugin/program.rs"]
 pub mod program;
 
+mod after_day_one;
+
 use std::fs;
 use std::process::Command;
 

@@ -112,6 +112,8 @@ properties:
   monitoring:
     type: object
     properties:
+      podMetrics: {type: boolean}
+      runtimeMetrics: {type: boolean}
       podMonitor:
         type: object
         required: [interval]

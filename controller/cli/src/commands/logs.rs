@@ -74,7 +74,7 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
 
 /// It asks again and again, since a command that waited for more would outlive a lost connection.
 async fn journal(cluster: &Cluster, pod: &Pod, args: &Args) -> Result<()> {
-    let since = args.since.map(|since| format!("--since={}s", since.as_secs()));
+    let since = args.since.map(|since| format!("--since={}", since.as_secs().min(u32::MAX.into())));
     let mut flags: Vec<_> =
         since.into_iter().chain((args.tail >= 0).then(|| format!("--lines={}", args.tail))).collect();
     loop {

@@ -4,6 +4,7 @@ mod bundle;
 pub mod check;
 pub mod clean;
 pub mod complete;
+pub mod debug;
 mod edit;
 mod eligibility;
 pub mod gather;

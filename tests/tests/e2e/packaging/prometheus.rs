@@ -20,9 +20,9 @@ impl<'a> Prometheus<'a> {
         run(lab_tool("prometheus").arg("--version"));
         let config = cluster.directory().join("prometheus.json");
         let settings = json!({
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "global": {"scrape_interval": "3s", "evaluation_interval": "1s"},
             "rule_files": [repository(RULES)],
-            "scrape_configs": [scrape_config(cluster)],
+            "scrape_configs": scrape_configs(cluster),
         });
         fs::write(&config, settings.to_string()).unwrap();
         let flags = [
@@ -34,7 +34,7 @@ impl<'a> Prometheus<'a> {
         Self { cluster, _process: cluster.spawn("prometheus", &["prometheus", config, storage, address]) }
     }
 
-    /// For a settled pool with two nodes.
+    /// For a settled pool with two nodes, and one sandbox that is outdated.
     pub fn assert_answers_the_dashboard_and_the_alerts(&self) {
         let map = self.cluster.get("configmap", &format!("{NAMESPACE}/sandbar-dashboard"));
         let dashboard: Value = serde_json::from_str(map.text("/data/sandbar.json")).unwrap();
@@ -46,6 +46,8 @@ impl<'a> Prometheus<'a> {
             ("Agents down", "0"),
             ("Leading controllers", "1"),
             ("Verified handlers", "2"),
+            ("Outdated sandboxes", "1"),
+            ("Sandboxes by release", "1"),
         ];
         for panel in dashboard.items("/panels") {
             let figure = figures.iter().position(|(title, _)| panel["title"] == *title).map(|at| figures.remove(at).1);
@@ -70,7 +72,8 @@ impl<'a> Prometheus<'a> {
                 self.wait_for(&word.replace(r#"result="error""#, r#"result="ok""#), |_| true);
             }
         }
-        self.wait_for("absent(ALERTS)", |_| true);
+        self.wait_for("sandbar_container_memory_bytes > 0", |series| series["metric"]["container_name"] == "main");
+        self.wait_for(r#"absent(ALERTS{alertname!="SandbarSandboxesOutdated"})"#, |_| true);
     }
 
     fn wait_for(&self, query: &str, check: impl Fn(&Value) -> bool) {
@@ -85,12 +88,21 @@ impl<'a> Prometheus<'a> {
     }
 }
 
-fn scrape_config(cluster: &Cluster) -> Value {
+fn scrape_configs(cluster: &Cluster) -> Vec<Value> {
     let template = ["template", "manifests/chart", "--show-only=templates/monitoring.yaml"];
-    let monitor = run(lab_tool("helm").args(template).arg("--set=monitoring.podMonitor.enabled=true"));
+    let monitor = run(lab_tool("helm")
+        .args(template)
+        .arg("--set=monitoring.podMonitor.enabled=true,monitoring.runtimeMetrics=true"));
     let monitor: Value = serde_saphyr::from_str(&monitor).unwrap();
-    let endpoint = &monitor["spec"]["podMetricsEndpoints"][0];
+    monitor
+        .items("/spec/podMetricsEndpoints")
+        .iter()
+        .map(|endpoint| scrape_config(cluster, &monitor, endpoint))
+        .collect()
+}
 
+fn scrape_config(cluster: &Cluster, monitor: &Value, endpoint: &Value) -> Value {
+    let path = endpoint["path"].as_str().unwrap_or("/metrics");
     let components = monitor.items("/spec/selector/matchExpressions/0/values").iter().filter_map(Value::as_str);
     let targets = components.flat_map(|component| cluster.sandbar_pods(component)).map(|pod| {
         let port = pod.items("/spec/containers/0/ports").iter().find(|port| port["name"] == endpoint["port"]).unwrap();
@@ -105,7 +117,8 @@ fn scrape_config(cluster: &Cluster) -> Value {
     let relabelings = json!(endpoint["relabelings"]).to_string();
     let relabelings = relabelings.replace("sourceLabels", "source_labels").replace("targetLabel", "target_label");
     json!({
-        "job_name": "sandbar",
+        "job_name": path,
+        "metrics_path": path,
         "static_configs": targets.collect::<Vec<_>>(),
         "relabel_configs": serde_json::from_str::<Value>(&relabelings).unwrap(),
     })

@@ -57,7 +57,7 @@ pub async fn run(
     report.events = events.into_iter().rev().map(line).collect();
 
     if let Some(node) = report.node.as_ref().filter(|_| tail > 0 && report.handler.is_some()) {
-        let flags = [format!("--pod={uid}"), format!("--lines={tail}")];
+        let flags = [format!("--pod={namespace}/{name}"), format!("--uid={uid}"), format!("--lines={tail}")];
         match async { agent::journal(cluster, &agent::require_pod_on(cluster, node).await?, &flags).await }.await {
             Ok(journal) => report.log = journal.lines,
             Err(error) => report.log_error = Some(format!("{error:#}")),
