@@ -219,7 +219,5 @@ fn unanswered() -> Cause {
 }
 
 fn obstacle(request: &NextStatus) -> Cause {
-    let is_named = request.blocked_by.first().is_none_or(|pod| request.message.contains(&pod.to_string()));
-    let pods = if is_named { String::new() } else { format!(" ({})", text::some_of(&request.blocked_by, 3)) };
-    Cause::new(request.reason.clone(), text::message(&format!("{}{pods}", request.message)))
+    Cause::new(request.reason.clone(), text::message(&request.message))
 }

@@ -113,7 +113,7 @@ pub fn fleet() -> Fleet {
     fleet.nodes.get_mut("leaving").unwrap().metadata.labels = None;
     fleet.reports.get_mut("leaving").unwrap().spec.next = Some(Target::disabled());
     let blocked = json!({
-        "configVersion": "none", "state": "Blocked", "reason": "SandboxesRunning", "message": "1 sandbox runs.",
+        "configVersion": "none", "state": "Blocked", "reason": "SandboxesRunning", "message": "waiting for shop/web-1",
         "blockedBy": ["shop/web-1"],
     });
     fleet.reports.get_mut("leaving").unwrap().status.as_mut().unwrap().next = from_value(blocked).unwrap();

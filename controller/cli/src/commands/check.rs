@@ -34,12 +34,12 @@ struct Finding {
     #[serde(flatten)]
     host: Host,
     pool: Option<String>,
-    verdict: Verdict,
+    verdict: Suitability,
     message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-enum Verdict {
+enum Suitability {
     Fits,
     /// By its Node alone.
     MayFit,
@@ -113,47 +113,47 @@ fn findings(fleet: &Fleet, given: &[String], now: Timestamp) -> Result<Vec<Findi
         let (verdict, message) = match names.iter().map(freeze).collect::<Result<Vec<_>>>() {
             Err(error) if !given.is_empty() && names.iter().any(|name| given.contains(name)) => return Err(error),
             _ if !given.is_empty() && !names.iter().any(|name| given.contains(name)) => {
-                (Verdict::NotSelected, String::new())
+                (Suitability::NotSelected, String::new())
             }
             Ok(extensions) if !extensions.is_empty() => judge(fleet, node, &host, &extensions),
             _ => judge_in_general(&host),
         };
-        let verdict = if verdict == Verdict::Fits && !host.inspected { Verdict::MayFit } else { verdict };
+        let verdict = if verdict == Suitability::Fits && !host.inspected { Suitability::MayFit } else { verdict };
         Ok(Finding { node: name.clone(), host, pool: pool.map(ResourceExt::name_any), verdict, message })
     };
     fleet.nodes.iter().map(finding).collect()
 }
 
-fn judge(fleet: &Fleet, node: &Node, host: &Host, extensions: &[FrozenExtension]) -> (Verdict, String) {
+fn judge(fleet: &Fleet, node: &Node, host: &Host, extensions: &[FrozenExtension]) -> (Suitability, String) {
     let names = extensions.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
     match fleet.obstacle(node, extensions) {
-        Some(cause) => (Verdict::DoesNotFit, format!("{}: {}", cause.reason, cause.message)),
+        Some(cause) => (Suitability::DoesNotFit, format!("{}: {}", cause.reason, cause.message)),
         None if host.kvm.is_none() && extensions.iter().any(needs_kvm) => {
-            (Verdict::Fits, format!("{names}, if it has KVM"))
+            (Suitability::Fits, format!("{names}, if it has KVM"))
         }
-        None => (Verdict::Fits, names),
+        None => (Suitability::Fits, names),
     }
 }
 
-fn judge_in_general(host: &Host) -> (Verdict, String) {
+fn judge_in_general(host: &Host) -> (Suitability, String) {
     match (host.unsupported(), host.lacks_for_gvisor(), host.kvm) {
-        (Some(cause), ..) => (Verdict::DoesNotFit, cause.message),
-        (None, Some(lack), Some(false)) => (Verdict::DoesNotFit, format!("Kata needs KVM, and {lack}")),
-        (None, Some(lack), Some(true)) => (Verdict::Fits, format!("Kata; {lack}")),
-        (None, Some(lack), None) => (Verdict::Fits, format!("Kata, if it has KVM; {lack}")),
-        (None, None, Some(true)) => (Verdict::Fits, "gVisor and Kata".to_owned()),
-        (None, None, Some(false)) => (Verdict::Fits, "gVisor; Kata needs KVM".to_owned()),
-        (None, None, None) => (Verdict::Fits, "gVisor, and Kata if it has KVM".to_owned()),
+        (Some(cause), ..) => (Suitability::DoesNotFit, cause.message),
+        (None, Some(lack), Some(false)) => (Suitability::DoesNotFit, format!("Kata needs KVM, and {lack}")),
+        (None, Some(lack), Some(true)) => (Suitability::Fits, format!("Kata; {lack}")),
+        (None, Some(lack), None) => (Suitability::Fits, format!("Kata, if it has KVM; {lack}")),
+        (None, None, Some(true)) => (Suitability::Fits, "gVisor and Kata".to_owned()),
+        (None, None, Some(false)) => (Suitability::Fits, "gVisor; Kata needs KVM".to_owned()),
+        (None, None, None) => (Suitability::Fits, "gVisor, and Kata if it has KVM".to_owned()),
     }
 }
 
 fn page(report: &Report) -> Page {
     let row = |Finding { node, host, pool, verdict, message }: &Finding| {
         let verdict = match verdict {
-            Verdict::Fits => Tone::Good.of("fits"),
-            Verdict::MayFit => plain("may fit"),
-            Verdict::DoesNotFit => Tone::Bad.of("does not fit"),
-            Verdict::NotSelected => Tone::Faint.of("not selected"),
+            Suitability::Fits => Tone::Good.of("fits"),
+            Suitability::MayFit => plain("may fit"),
+            Suitability::DoesNotFit => Tone::Bad.of("does not fit"),
+            Suitability::NotSelected => Tone::Faint.of("not selected"),
         };
         let kvm = plain(host.kvm.map_or("?", |kvm| if kvm { "yes" } else { "no" }));
         let pool = plain(pool.as_deref().unwrap_or("-"));

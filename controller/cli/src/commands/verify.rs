@@ -35,12 +35,12 @@ pub struct Args {
 #[derive(Debug, Serialize)]
 struct Answer {
     node: String,
-    result: Verdict,
+    result: Proof,
     message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-enum Verdict {
+enum Proof {
     Failed,
     NoAnswer,
     Passed,
@@ -83,7 +83,7 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
         let (is_late, is_heard) = (start.elapsed() >= args.timeout, requested(&mirror.fleet, noun, name) != before);
         let rows = asked(&mirror.fleet);
         for row in &rows {
-            let late = || (Verdict::NoAnswer, format!("none within {}", kube::core::Duration::from(args.timeout)));
+            let late = || (Proof::NoAnswer, format!("none within {}", kube::core::Duration::from(args.timeout)));
             if let Some((result, message)) =
                 answer(&mirror.fleet, row).filter(|_| is_heard).or_else(|| is_late.then(late))
             {
@@ -99,7 +99,7 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
     // A closed pipe must not turn a failure into success.
     let shown = output.show(&answers, |answers| page(answers));
     match answers.first() {
-        Some(worst) if worst.result == Verdict::Passed => shown,
+        Some(worst) if worst.result == Proof::Passed => shown,
         Some(worst) => bail!("not every node passed; see `kubectl sandbar why {}`", worst.node),
         None => bail!("{name} lost its nodes before any answered"),
     }
@@ -118,15 +118,15 @@ fn requested(fleet: &Fleet, noun: Noun, name: &str) -> Option<String> {
 }
 
 /// Nothing while the agent may yet answer. An answer to a later request is as good.
-fn answer(fleet: &Fleet, row: &Row) -> Option<(Verdict, String)> {
+fn answer(fleet: &Fleet, row: &Row) -> Option<(Proof, String)> {
     if matches!(row.reason, Some(Reason::AgentNotRunning | Reason::NodeNotReady)) || row.state == NodeState::Unknown {
-        return Some((Verdict::NoAnswer, row.detail()));
+        return Some((Proof::NoAnswer, row.detail()));
     }
     match row.state {
         _ if has_handlers(row) => {}
-        NodeState::Ineligible | NodeState::Held => return Some((Verdict::Skipped, row.detail())),
+        NodeState::Ineligible | NodeState::Held => return Some((Proof::Skipped, row.detail())),
         NodeState::Enabling => return None,
-        _ => return Some((Verdict::NoAnswer, format!("nothing is installed yet; {}", row.detail()))),
+        _ => return Some((Proof::NoAnswer, format!("nothing is installed yet; {}", row.detail()))),
     }
     let (of_pool, of_node) = (requested(fleet, Noun::Pool, &row.pool), requested(fleet, Noun::Node, &row.node));
     let token = annotation_token(of_pool.as_deref(), of_node.as_deref());
@@ -135,10 +135,10 @@ fn answer(fleet: &Fleet, row: &Row) -> Option<(Verdict, String)> {
     let pending =
         said(PROGRESSING, "True").filter(|it| it.reason == Reason::ProbePending || it.reason == Reason::NodeFull);
     let (verdict, cause) = match (said(DEGRADED, "True"), pending, said(AVAILABLE, "False")) {
-        (None, Some(cause), _) => (Verdict::NoAnswer, cause),
-        (Some(cause), ..) | (.., Some(cause)) => (Verdict::Failed, cause),
-        _ if status.unproven => return Some((Verdict::NoAnswer, row.detail())),
-        _ => return Some((Verdict::Passed, row.current_release.clone().unwrap_or_default())),
+        (None, Some(cause), _) => (Proof::NoAnswer, cause),
+        (Some(cause), ..) | (.., Some(cause)) => (Proof::Failed, cause),
+        _ if status.unproven => return Some((Proof::NoAnswer, row.detail())),
+        _ => return Some((Proof::Passed, row.current_release.clone().unwrap_or_default())),
     };
     Some((verdict, format!("{}: {}", cause.reason, cause.message)))
 }
@@ -146,10 +146,10 @@ fn answer(fleet: &Fleet, row: &Row) -> Option<(Verdict, String)> {
 fn page(answers: &[Answer]) -> Page {
     let row = |it: &Answer| {
         let result = match it.result {
-            Verdict::Failed => Tone::Bad.of("failed"),
-            Verdict::NoAnswer => Tone::Wary.of("no answer"),
-            Verdict::Passed => Tone::Good.of("passed"),
-            Verdict::Skipped => Tone::Faint.of("skipped"),
+            Proof::Failed => Tone::Bad.of("failed"),
+            Proof::NoAnswer => Tone::Wary.of("no answer"),
+            Proof::Passed => Tone::Good.of("passed"),
+            Proof::Skipped => Tone::Faint.of("skipped"),
         };
         vec![plain(&it.node), result, plain(&it.message)]
     };
