@@ -15,7 +15,7 @@ sandboxes: {}
 #    pool:                  # a SandboxPool's spec; `extensions` defaults to this entry. Leave it out for no pool
 #      nodeSelector: {matchLabels: {sandbox: "true"}}
 #    runtimeClasses:        # optional, by handler
-#      runsc: {name: gvisor, overhead: {memory: 32Mi}, tolerations: [], labels: {}, annotations: {}, create: true}
+#      runsc: {name: gvisor, overhead: {memory: 64Mi}, tolerations: [], labels: {}, annotations: {}, create: true}
 
 logs:
   # text or json

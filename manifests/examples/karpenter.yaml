@@ -61,6 +61,8 @@ metadata:
   name: gvisor
   labels: {app.kubernetes.io/name: sandbar}
 handler: runsc
+overhead:
+  podFixed: {memory: 32Mi}
 scheduling:
   nodeSelector:
     handler.sandbar.dev/runsc: "true"

@@ -26,6 +26,9 @@
         {{- /* What Kata's own RuntimeClasses reserve for the virtual machine. */}}
         {{- $light := regexMatch "clh|cloud-hypervisor|dragonball|-fc" .name }}
         {{- $_ := set $class "overhead" (dict "cpu" "250m" "memory" (ternary "130Mi" "320Mi" $light)) }}
+      {{- else if eq $sandbox.extension.runtime "GVisor" }}
+        {{- /* What an idle sandbox takes, as measured in docs/performance.md. */}}
+        {{- $_ := set $class "overhead" (dict "memory" "32Mi") }}
       {{- end }}
       {{- range $key, $value := omit $own "create" }}{{ $_ := set $class $key $value }}{{ end }}
       {{- if not (deepEqual $class (dig $class.name $class $classes)) }}

@@ -94,7 +94,7 @@ fn entries_give_extensions_pools_and_runtime_classes() {
     assert!(tolerated("gvisor").eq(["canary", "stable"]) && tolerated("fc").eq(["canary"]));
     assert_eq!(class("fc")["scheduling"]["nodeSelector"], json!({"handler.sandbar.dev/kata-fc": "true"}));
     let memory = ["kata-qemu", "kata-clh", "fc", "gvisor"].map(|name| class(name).text("/overhead/podFixed/memory"));
-    assert_eq!(memory, ["320Mi", "130Mi", "", ""]);
+    assert_eq!(memory, ["320Mi", "130Mi", "", "32Mi"]);
 }
 
 #[test]

@@ -83,7 +83,8 @@ fn of_gvisor(args: &Args, server: &Server, arches: &[Arch]) -> Result<Bundle> {
     let version = gvisor::pin(server, &args.version, arches[0])?;
     let sources = arches.iter().map(|arch| gvisor::sources(server, &version, *arch)).collect::<Result<Vec<_>>>()?;
     let bundle = Bundle::of_archives(args.common.name("gvisor"), Runtime::GVisor, &version, sources.concat());
-    Ok(Bundle { classes: vec![Class::of("runsc")], ..bundle })
+    let overhead = [("memory".to_owned(), gvisor::MEMORY_OVERHEAD.to_owned())].into();
+    Ok(Bundle { classes: vec![Class { overhead, ..Class::of("runsc") }], ..bundle })
 }
 
 #[cfg(test)]

@@ -33,16 +33,18 @@ fn write(cluster: &Cluster, size: u32, real: &[Request], numbers: Range<u32>) ->
     for_each(cluster, numbers, async |index| {
         let name = objects::name(index % size);
         let report = format!("/apis/sandbar.dev/v1alpha1/sandboxnodes/{name}");
-        let annotation = json!({"metadata": {"annotations": {"bare": index.to_string()}}});
+        // The API server skips a write that repeats what an earlier baseline wrote.
+        let value = fastrand::u32(..).to_string();
+        let annotation = json!({"metadata": {"annotations": {"bare": value}}});
         let (method, path, body) = match real[fastrand::usize(..real.len())].resource.as_str() {
             "nodes" => (Method::PATCH, format!("/api/v1/nodes/{name}"), annotation),
             "sandboxnodes" => (Method::PATCH, report, annotation),
             "events" => {
                 let regarding = json!({"kind": "Node", "name": name});
-                let event = json!({"metadata": {"name": format!("bare-{index}")}, "involvedObject": regarding});
+                let event = json!({"metadata": {"generateName": "bare-"}, "involvedObject": regarding});
                 (Method::POST, "/api/v1/namespaces/default/events".to_owned(), event)
             }
-            _ => (Method::PATCH, report + "/status", json!({"status": {"host": {"kernel": index.to_string()}}})),
+            _ => (Method::PATCH, report + "/status", json!({"status": {"host": {"kernel": value}}})),
         };
         send(&client, method, &path, &body).await.map(drop)
     })?;

@@ -7,6 +7,8 @@ use super::arch::Arch;
 use super::server::{Server, is_hex, source};
 
 pub const BASE: &str = "https://storage.googleapis.com/gvisor/releases/release";
+/// What an idle sandbox takes of its pod's memory. `docs/performance.md` has the measurement.
+pub const MEMORY_OVERHEAD: &str = "32Mi";
 const INDEX: &str = "https://api.github.com/repos/google/gvisor/tags";
 const PROGRAMS: &[&str] = &["runsc", "containerd-shim-runsc-v1"];
 /// The files of a release, and the month from which they are published. The quickest to unpack come first.
