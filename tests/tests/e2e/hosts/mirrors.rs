@@ -40,6 +40,8 @@ pub fn a_copy_arrives_through_the_nodes_mirror_and_login(cluster: &Cluster, node
     node.leave();
     assert_ends_clean(node, &before);
     cluster.delete("sandboxpool", node.name());
+    cluster.wait_until_gone("sandboxpool", node.name());
+    cluster.delete("runtimeclass", "runsc");
     cluster.delete("sandboxextension", node.name());
 }
 

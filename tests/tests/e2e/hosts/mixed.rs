@@ -16,6 +16,7 @@ const K3S_TEMPLATE: &str = "{{ template \"base\" . }}\n{{ if .IsRunningInUserNS 
 fn a_private_image_reaches_containerd_k3s_and_crio_in_one_pool() {
     let cluster = Cluster::with_nodes(&["1.7"]);
     cluster.install_chart(&cluster.registry_values(WRONG_PASSWORD).to_string());
+    mirrors::a_copy_arrives_through_the_nodes_mirror_and_login(&cluster, &cluster.node("node1"));
     let extension = objects::gvisor_extension("gvisor", &cluster.gvisor());
     let from_image = json!({"spec": {"install": {"archive": {"sources": [{"image": cluster.push_gvisor()}]}}}});
     cluster.apply(&objects::merge(extension, &from_image));
@@ -24,7 +25,6 @@ fn a_private_image_reaches_containerd_k3s_and_crio_in_one_pool() {
     cluster.apply(&objects::merge(objects::pool("workers", &["gvisor"]), &at_once));
 
     let first = cluster.node("node1");
-    mirrors::a_copy_arrives_through_the_nodes_mirror_and_login(&cluster, &first);
     let first_before = first.snapshot();
     a_wrong_password_is_reported_and_not_shown(&cluster, &first);
     cluster.registry_values(REGISTRY_PASSWORD);

@@ -137,7 +137,9 @@ impl<'a> Registry<'a> {
         Err(Error::download(match (logins.is_empty(), keyring.fault) {
             (true, Some(fault)) => format!("{registry} wants a login, and {fault}"),
             (true, None) => format!("{registry} wants a login; check the image's name, or add a pull secret for it"),
-            (false, _) => format!("{registry} refused every login that fits; check the passwords and the image's name"),
+            (false, _) => {
+                format!("{registry} refused every login that fits; check the pull secret and the image's name")
+            }
         }))
     }
 
