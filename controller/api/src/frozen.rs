@@ -77,7 +77,7 @@ impl Target {
             return "nothing installed".to_owned();
         }
         let short = self.digests().into_iter().map(|digest| digest.chars().take("sha256:".len() + 12).collect());
-        let parts: Vec<String> = [format!("config {}", self.config_version)].into_iter().chain(short).collect();
+        let parts: Vec<String> = [format!("hash {}", self.config_version)].into_iter().chain(short).collect();
         format!("{} ({})", self.release(), text::some_of(&parts, 3))
     }
 

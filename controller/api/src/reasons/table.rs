@@ -31,7 +31,7 @@ reasons! {
         NodeBusy: "The Machine Config Operator, kured or an autoscaler is working on the node."
             => "Wait for it to finish.";
         MachineConfigDegraded: "The Machine Config Operator has given up on the node. The message has its reason."
-            => "Mend that. If sandbar's packages are in its way, take the node out of its pool: removal still goes ahead.";
+            => "Fix that. If sandbar's packages are in its way, take the node out of its pool: removal still goes ahead.";
         BarePodsRunning: "The node must be drained, and has pods that no controller would create again."
             => "Delete the pods named, or set the pool's disruption.barePods to Evict.";
         RuntimeUnavailable: "The container runtime does not answer." => "Read its journal on the node.";
