@@ -84,8 +84,8 @@ test-build:
 
 bench: ## Measure one node and a fleet (needs root; PARTS=node, fleet or a fleet's size picks some)
 	@$(LAB) check
-	@$(LAB) setup nodes
-	$(CARGO) build --locked --workspace --profile $(PROFILE) $(BINARIES:%=--bin %) --bin sandbar-bench
+	$(LAB) setup nodes bench & setup=$$!; \
+	  $(CARGO) build --locked --workspace --profile $(PROFILE) $(BINARIES:%=--bin %) --bin sandbar-bench; wait $$setup
 	@$(MAKE) pack
 	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(BUILT)/sandbar-bench $(PARTS)
 

@@ -30,8 +30,12 @@ fn main() -> Result<()> {
 
     let (cpu, memory) = (CpuInfo::current()?, Meminfo::current()?.mem_total >> 30);
     println!("{} cores of {}, {memory} GiB of memory", cpu.num_cores(), cpu.model_name(0).unwrap_or("a processor"));
-    if node {
-        println!("\nOne node, with real systemd, containerd, kubelet and gVisor\n\n{}", node::measure()?);
+    // A part that fails does not cost the figures of the others.
+    let node = node.then(node::measure).transpose();
+    match &node {
+        Ok(Some(table)) => println!("\nOne node, with real systemd, containerd, kubelet and gVisor\n\n{table}"),
+        Ok(None) => {}
+        Err(error) => eprintln!("the node's part failed: {error:#}"),
     }
     let mut first = None;
     for size in sizes {
@@ -39,5 +43,5 @@ fn main() -> Result<()> {
         println!("\n{size} nodes: real API server, etcd, controller and agent code, on simulated hosts\n\n{table}");
         first = first.or(Some(cost));
     }
-    Ok(())
+    node.map(drop)
 }

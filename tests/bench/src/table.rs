@@ -28,7 +28,19 @@ impl Table {
     }
 
     pub fn limit_memory(&mut self, measure: &str, kib: u32, most_mib: u32) {
-        self.judge(measure, &mib(kib), "", &format!("at most {most_mib} MiB"), kib <= most_mib * 1024);
+        self.compare_memory(measure, kib, (most_mib * 1024, "allowed"), 1.0);
+    }
+
+    pub fn compare_memory(&mut self, measure: &str, kib: u32, (baseline, of): (u32, &str), most: f64) {
+        let ratio = f64::from(kib) / f64::from(baseline);
+        let (figure, baseline) = (format!("{}, {ratio:.2} times", mib(kib)), format!("{} {of}", mib(baseline)));
+        self.judge(measure, &figure, &baseline, &format!("at most {most} times"), ratio <= most);
+    }
+
+    /// A ratio with no goal.
+    pub fn relate(&mut self, measure: &str, figure: Duration, (baseline, of): (Duration, &str)) {
+        let figure = format!("{}, {:.2} times", time(figure), figure.div_duration_f64(baseline));
+        self.push([measure, &figure, &format!("{} {of}", time(baseline)), "", ""]);
     }
 
     /// A figure with no goal.
@@ -37,7 +49,7 @@ impl Table {
     }
 
     fn push(&mut self, row: [&str; 5]) {
-        eprintln!("  {}: {}", row[0], row[1]);
+        eprintln!("  {}: {}  {}", row[0], row[1], row[2]);
         self.0.push(row.map(str::to_owned));
     }
 }
@@ -61,6 +73,7 @@ pub fn time(duration: Duration) -> String {
         ..10 => format!("{:.1} ms", duration.as_secs_f64() * 1000.0),
         millis @ 10..1000 => format!("{millis} ms"),
         1000..10_000 => format!("{:.2} s", duration.as_secs_f64()),
+        10_000..100_000 => format!("{:.1} s", duration.as_secs_f64()),
         _ => format!("{:.0} s", duration.as_secs_f64()),
     }
 }

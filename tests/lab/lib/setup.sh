@@ -7,7 +7,7 @@ ACTIONLINT_VERSION=1.7.7
 KUBERNETES_PROGRAMS=(kube-apiserver kube-controller-manager kube-scheduler kubelet kubectl)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
-# setup [api|nodes|tools|vm]...
+# setup [api|nodes|tools|vm|bench]...
 setup() {
   local group name steps=() missing=() pids=() failed=0 kubernetes=(kubernetes ${LAB_KUBERNETES:+"kubernetes@$LAB_KUBERNETES"})
   (($#)) || set -- nodes tools
@@ -17,7 +17,8 @@ setup() {
       nodes) steps+=(gvisor node_root "${kubernetes[@]}" helm etcd busybox old_and_new_containerd) ;;
       tools) steps+=(helm actionlint host_tools servers) ;;
       vm) steps+=(vm_root) ;;
-      *) die "setup knows api, nodes, tools and vm, not '$group'" ;;
+      bench) steps+=(releases) ;;
+      *) die "setup knows api, nodes, tools, vm and bench, not '$group'" ;;
     esac
   done
   for name in "${steps[@]}"; do

@@ -1,20 +1,22 @@
 //! One real node.
 
 mod baseline;
+mod changes;
+mod launcher;
+mod release;
 mod staging;
 
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::core::v1 as core;
+use kube::Resource;
 use procfs::process::Process;
-use sandbar_api::keys::CLOSED_TAINT;
-use sandbar_tests::objects::{self, READY_LABEL};
-use sandbar_tests::{AGENT_USER, AuditMark, CONTROLLER_USER, Cluster, Node, Object, Value, json, run};
+use sandbar_tests::{AGENT_USER, Cluster, Node, Object, Value, json, run};
 
 use crate::feed::Feed;
-use crate::table::{Table, mib, percentile, time};
+use crate::table::{Table, mib, time};
 use crate::usage::Usage;
 
 const ROUNDS: usize = 3;
@@ -26,79 +28,39 @@ struct Bench<'a> {
     cluster: &'a Cluster,
     node: Node<'a>,
     /// The node's root, as this machine sees it.
-    root: std::path::PathBuf,
+    root: PathBuf,
     table: Table,
 }
 
 pub fn measure() -> Result<Table> {
     let cluster = Cluster::start(&["2.1"], &[("LAB_AUDIT", "all")]);
     cluster.install_sandbar();
-    let root = format!("/proc/{}/root", run(&mut cluster.lab(&["node", "pid", "node1"]))).into();
-    let mut bench = Bench { cluster: &cluster, node: cluster.node("node1"), root, table: Table::default() };
+    let node = cluster.node("node1");
+    let mut bench = Bench { cluster: &cluster, root: root_of(&cluster, &node), node, table: Table::default() };
     cluster.apply_gvisor(&cluster.gvisor());
     bench.node.wait_for_phase("Disabled");
     sleep(CALM);
-    let fresh = bench.agent()?;
+    let fresh = bench.usage()?;
 
-    let restart = bench.enable_with_probe()?;
+    let staging = bench.stage_releases()?;
+    let floors = bench.change(staging)?;
+    bench.launch()?;
     bench.idle(fresh)?;
-    bench.replace_without_restart();
-    bench.enable_staged(restart)?;
-    bench.stage_archives()?;
+    bench.replace_agent();
+    bench.start_nodes(floors)?;
     Ok(bench.table)
 }
 
 impl Bench<'_> {
-    /// Returns the time of a bare restart.
-    fn enable_with_probe(&mut self) -> Result<Duration> {
-        let (mut enables, mut restarts, mut pods, mut writes) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        for round in 0..ROUNDS {
-            if round > 0 {
-                self.disable();
-            }
-            let mark = self.cluster.audit_mark();
-            enables.push(self.time_to_open("Sandbox", || self.node.join())?);
-            writes = writes.max(self.writes_for_node(mark));
-            sleep(CALM);
-            restarts.push(self.bare_restart()?);
-            sleep(CALM);
-            pods.push(self.bare_sandbox()?);
-        }
-        let [enable, restart, pod] = [enables, restarts, pods].map(|samples| percentile(samples, 50));
-        self.table.compare("Label to verified and open", enable, (restart + pod, "to restart and run a pod"), 1.5);
-        self.note_steps();
-        self.table.judge("API writes for one enable", &writes.to_string(), "", "at most 15", writes <= 15);
-        Ok(restart)
-    }
-
-    /// A paused pool lets the node stage, so the clock starts when the pause ends.
-    fn enable_staged(&mut self, restart: Duration) -> Result<()> {
-        let mut enables = Vec::new();
-        let handler = json!({"name": "runsc", "config": objects::GVISOR_CONFIG, "verify": "Handler"});
-        for _ in 0..ROUNDS {
-            self.disable();
-            self.cluster.patch("sandboxextension", "gvisor", &json!({"spec": {"handlers": [handler]}}));
-            self.pause(true);
-            self.node.join();
-            self.node.wait_for("Prepared", is_prepared);
-            sleep(CALM / 3);
-            enables.push(self.time_to_open("Handler", || self.pause(false))?);
-        }
-        let enable = percentile(enables, 50);
-        self.table.compare("Staged to open, with `verify: Handler`", enable, (restart, "to restart"), 2.0);
-        self.note_steps();
-        Ok(())
-    }
-
     fn idle(&mut self, fresh: Usage) -> Result<()> {
         sleep(CALM);
-        let (mark, before) = (self.cluster.audit_mark(), self.agent()?);
+        let (mark, before) = (self.cluster.audit_mark(), self.usage()?);
         sleep(IDLE);
-        let (after, mut requests) = (self.agent()?, self.cluster.requests_since(mark));
+        let (after, mut requests) = (self.usage()?, self.cluster.requests_since(mark));
         // A watch is renewed every few minutes.
         requests.retain(|request| request.user == AGENT_USER && request.verb != "watch");
         self.table.limit_memory("Idle agent's RSS, new", fresh.rss, 10);
-        self.table.limit_memory(&format!("Idle agent's RSS, after {ROUNDS} installs"), after.rss, 10);
+        self.table.limit_memory("Idle agent's RSS, after all of the above", after.rss, 10);
         self.table.note("- of which not pages of its program", &mib(after.anonymous));
         let (threads, at_first) = (after.threads.to_string(), format!("{} when new", fresh.threads));
         self.table.judge("Idle agent's threads", &threads, &at_first, "the same", after.threads == fresh.threads);
@@ -107,52 +69,36 @@ impl Bench<'_> {
         Ok(())
     }
 
-    fn replace_without_restart(&mut self) {
-        let (starts, old) = (self.node.containerd_starts(), self.node.sandbox_node());
-        let upgrade = self.cluster.publish_gvisor_with("upgrade", "echo 2 >VERSION");
-        self.cluster.apply(&objects::gvisor_extension("gvisor", &upgrade));
-        let current = "/status/configVersion/current";
-        self.node.wait_for("the upgrade", |new| new.text(current) != old.text(current) && new.is("Updated"));
-        let upgraded = self.node.containerd_starts();
-        self.table.expect_none("Runtime restarts for an upgrade", upgraded - starts);
-        self.replace_agent();
+    fn replace_agent(&mut self) {
+        let (starts, old) = (self.node.containerd_starts(), self.node.agent().full_name());
+        self.cluster.delete("pod", &old);
+        self.cluster.wait_until_gone("pod", &old);
+        self.node.agent();
         sleep(CALM);
-        self.table.expect_none("Runtime restarts for a new agent", self.node.containerd_starts() - upgraded);
+        self.table.expect_none("Runtime restarts for a new agent", self.node.containerd_starts() - starts);
     }
 
-    fn time_to_open(&self, verified: &str, trigger: impl FnOnce()) -> Result<Duration> {
-        let (began, mut feed) = (Instant::now(), Feed::of::<core::Node>(self.cluster, self.node.name()));
-        feed.time(began, "the Node", |_| true)?;
-        let began = Instant::now();
-        trigger();
-        let is_open = |node: &Value| node.label(READY_LABEL).is_some() && !node.has_taint(CLOSED_TAINT);
-        let took = feed.time(began, "the node to open", is_open)?;
-        self.cluster.wait_for_pool("workers", 1);
-        let handlers = self.node.sandbox_node()["status"]["handlers"].take();
-        anyhow::ensure!(handlers[0]["verified"] == verified, "the node opened with {handlers}");
-        Ok(took)
+    /// Of the node's object of that kind, once it has shown how things stand.
+    fn feed<K: Resource<DynamicType = ()> + 'static>(&self) -> Result<Feed> {
+        let (began, mut feed) = (Instant::now(), Feed::of::<K>(self.cluster, self.node.name()));
+        feed.time(began, "a watch to begin", |_| true)?;
+        Ok(feed)
     }
 
-    /// Refused writes count too. The pool's status and its Events are not the node's.
-    fn writes_for_node(&self, mark: AuditMark) -> usize {
-        let by_controller = self.cluster.writes_since(mark, CONTROLLER_USER);
-        self.cluster.writes_since(mark, AGENT_USER).len()
-            + by_controller.iter().filter(|write| write.name == self.node.name()).count()
+    fn set_sources(&self, sources: &[Value]) {
+        let install = json!({"archive": {"sources": sources}});
+        self.cluster.patch("sandboxextension", "gvisor", &json!({"spec": {"install": install}}));
     }
 
-    /// The longest steps of the last enable, from the agent's log.
-    fn note_steps(&mut self) {
-        let log = self.node.agent_log();
-        for step in ["Stage", "ArmGuard", "EditConfig", "RestartRuntime", "Verify"] {
-            let line = log.lines().rfind(|line| line.contains("step done") && line.contains(&format!("\"{step}\"")));
-            let duration = line.and_then(|line| line.rsplit_once("duration=")).map_or("", |(_, duration)| duration);
-            self.table.note(&format!("- step {step}, last round"), duration);
-        }
+    fn wait_until_prepared(&self, sources: &[Value]) {
+        self.node.wait_for("Prepared", |report| is_told_of(report, sources) && is_prepared(report));
     }
 
     fn disable(&self) {
         self.node.leave();
-        self.node.wait_for("Disabled", |it| it.is_current() && it.text("/status/phase") == "Disabled");
+        self.node.wait_for("Disabled", |report| {
+            report.is_current() && report["spec"]["pool"].is_null() && report.text("/status/phase") == "Disabled"
+        });
         sleep(CALM);
     }
 
@@ -160,18 +106,23 @@ impl Bench<'_> {
         self.cluster.patch("sandboxpool", "workers", &json!({"spec": {"rollout": {"paused": paused}}}));
     }
 
-    fn replace_agent(&self) {
-        let old = self.node.agent().full_name();
-        self.cluster.delete("pod", &old);
-        self.cluster.wait_until_gone("pod", &old);
-        self.node.agent();
+    fn usage(&self) -> Result<Usage> {
+        Usage::read(&agent(&self.root)?)
     }
+}
 
-    fn agent(&self) -> Result<Usage> {
-        let processes = procfs::process::all_processes_with_root(self.root.join("proc"))?;
-        let is_agent = |process: &Process| process.cmdline().is_ok_and(|words| words == ["/sandbar-agent"]);
-        Usage::read(&processes.flatten().find(is_agent).context("the node runs no agent")?)
-    }
+fn root_of(cluster: &Cluster, node: &Node) -> PathBuf {
+    format!("/proc/{}/root", run(&mut cluster.lab(&["node", "pid", node.name()]))).into()
+}
+
+fn agent(root: &std::path::Path) -> Result<Process> {
+    let processes = procfs::process::all_processes_with_root(root.join("proc"))?;
+    let is_agent = |process: &Process| process.cmdline().is_ok_and(|words| words == ["/sandbar-agent"]);
+    processes.flatten().find(is_agent).context("the node runs no agent")
+}
+
+fn is_told_of(report: &Value, sources: &[Value]) -> bool {
+    report.items("/spec/next/extensions/0/install/archive/sources") == sources
 }
 
 fn is_prepared(report: &Value) -> bool {
