@@ -6,7 +6,7 @@ FROM ${BUILDER} AS build
 WORKDIR /source
 COPY . .
 # .cargo/config.toml makes the binaries static.
-RUN cargo build --locked --release --bin sandbar-agent --bin sandbar-controller \
+RUN cargo build --locked --release --package sandbar-agent --package sandbar-controller \
     && mkdir /image \
     && cp target/*/release/sandbar-agent target/*/release/sandbar-controller /image/
 

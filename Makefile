@@ -8,6 +8,8 @@ OLDEST_KUBERNETES := 1.30.3
 BINARIES := sandbar-agent sandbar-controller
 built = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(if $(filter dev,$1),debug,$1)
 BUILT = $(call built,$(PROFILE))
+# The plugin's features make the dependencies slow to build, but the tests have built them that way already.
+PACKAGES = $(if $(filter dev,$(PROFILE)),--workspace,$(addprefix --package=,$(BINARIES) $1))
 SCRIPTS = $(shell grep -rlIE --exclude='*.snap*' '^\#(!.*\b(ba)?sh$$| shellcheck shell=)' .ci agent controller manifests tests)
 TEST = $(CARGO) test --locked --workspace --no-fail-fast
 BESIDE = $(dir $(ARCHIVE))lint-and-simulation.log
@@ -23,7 +25,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 image: ## Build target/image/sandbar.tar, with no container engine (PROFILE=dev builds sooner)
-	$(CARGO) build --locked --workspace --profile $(PROFILE) $(BINARIES:%=--bin %) $(ALSO:%=--bin %)
+	$(CARGO) build --locked $(call PACKAGES,$(ALSO)) --profile $(PROFILE) $(BINARIES:%=--bin %) $(ALSO:%=--bin %)
 	@$(MAKE) pack
 
 # Packs the binaries as they were last built.
@@ -42,8 +44,8 @@ push: ## Build the image and push it with skopeo: make push IMAGE=registry.examp
 
 demo: ## Show sandbar at work on a local three-node cluster (needs root; KEEP=1 leaves it running)
 	@$(LAB) check
-	@$(LAB) setup nodes & setup=$$!; $(MAKE) image PROFILE=dev ALSO=kubectl-sandbar; wait $$setup
-	@PATH="$(abspath $(call built,dev)):$$PATH" KEEP=$(KEEP) SANDBAR_IMAGE=$(abspath $(ARCHIVE)) tests/demo
+	@$(LAB) setup nodes & setup=$$!; $(MAKE) image PROFILE=demo ALSO=kubectl-sandbar; wait $$setup
+	@PATH="$(abspath $(call built,demo)):$$PATH" KEEP=$(KEEP) SANDBAR_IMAGE=$(abspath $(ARCHIVE)) tests/demo
 
 test: ## Install what is missing, then run the lints and all tests (needs root)
 	@$(LAB) check
@@ -85,7 +87,8 @@ test-build:
 bench: ## Measure one node and a fleet (needs root; PARTS=node, fleet or a fleet's size picks some)
 	@$(LAB) check
 	$(LAB) setup nodes bench & setup=$$!; \
-	  $(CARGO) build --locked --workspace --profile $(PROFILE) $(BINARIES:%=--bin %) --bin sandbar-bench; wait $$setup
+	  $(CARGO) build --locked $(call PACKAGES,sandbar-bench) --profile $(PROFILE) $(BINARIES:%=--bin %) \
+	  --bin sandbar-bench; wait $$setup
 	@$(MAKE) pack
 	trap '$(LAB) prune' EXIT; SANDBAR_IMAGE=$(abspath $(ARCHIVE)) $(BUILT)/sandbar-bench $(PARTS)
 
@@ -97,6 +100,8 @@ lint: ## Run rustfmt, shellcheck, actionlint, helm lint and Clippy
 	$(LAB) tool helm lint --quiet --strict manifests/chart
 	.ci/check-plugin
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	@# The image is built without the plugin's features.
+	$(CARGO) check --locked $(BINARIES:%=--package=%)
 
 setup: ## Fetch and build what the lab and the lints need
 	$(LAB) setup

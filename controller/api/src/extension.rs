@@ -215,5 +215,6 @@ pub struct SandboxExtensionStatus {
     pub observed_generation: i64,
     /// `Ready`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<crate::shapes::Condition>")]
     pub conditions: Vec<Condition>,
 }

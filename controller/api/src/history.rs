@@ -22,6 +22,7 @@ pub struct Revision {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub digests: Vec<String>,
     /// When the controller first saw it.
+    #[schemars(schema_with = "crate::shapes::time")]
     pub at: Time,
     /// The field manager of the edit, such as `helm`. Only the cluster's audit log has the user.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -15,6 +15,7 @@ mod node_status;
 mod pod_name;
 mod pool;
 pub mod reasons;
+mod shapes;
 pub mod text;
 mod verification;
 

@@ -88,6 +88,7 @@ pub struct Grant {
     /// Grows with each grant to this node.
     pub id: i64,
     /// When it was given. `nodeDeadline` counts from here.
+    #[schemars(schema_with = "crate::shapes::time")]
     pub at: Time,
     /// The most that the agent may do. For a costlier step it asks again.
     pub allows: Disruption,

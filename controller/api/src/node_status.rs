@@ -67,6 +67,7 @@ pub struct SandboxNodeStatus {
     pub blocking_budgets: Vec<PodName>,
     /// `Available`, `Progressing`, `Degraded`, `MetadataApplied`, `Updated`, and one for each step of a change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<crate::shapes::Condition>")]
     pub conditions: Vec<Condition>,
 }
 
@@ -171,6 +172,7 @@ pub struct Finished {
     /// The grant's id.
     pub grant: i64,
     /// When. `soak` counts from here.
+    #[schemars(schema_with = "crate::shapes::time")]
     pub at: Time,
 }
 
@@ -185,6 +187,7 @@ pub struct Failure {
     /// The step that failed.
     pub step: String,
     /// When.
+    #[schemars(schema_with = "crate::shapes::time")]
     pub at: Time,
     /// The cause, in one word.
     pub reason: Reason,

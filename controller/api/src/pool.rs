@@ -20,6 +20,7 @@ use crate::{Reason, Revision, Target, VerificationPolicy};
 #[serde(rename_all = "camelCase")]
 pub struct SandboxPoolSpec {
     /// Which nodes belong to the pool. `{}` selects every node.
+    #[schemars(with = "crate::shapes::LabelSelector")]
     pub node_selector: LabelSelector,
     /// Names of SandboxExtensions. An empty list means that nothing is installed.
     pub extensions: Vec<String>,
@@ -80,6 +81,7 @@ pub struct PoolTaint {
 pub struct Rollout {
     /// How many nodes may be changing, failed or soaking at once: a number, or a percentage of the
     /// pool such as `10%`, rounded down but never below 1.
+    #[schemars(schema_with = "crate::shapes::int_or_string")]
     pub max_unavailable: IntOrString,
     /// How many nodes must verify and soak a new version before it reaches others.
     pub canary: i32,
@@ -245,6 +247,7 @@ pub struct SandboxPoolStatus {
     /// `Available`, `Progressing`, `Degraded`, `Ready`, `Stalled`, `ExtensionsReady`, `AgentsReady` and
     /// `SandboxesCurrent`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<crate::shapes::Condition>")]
     pub conditions: Vec<Condition>,
 }
 

@@ -271,16 +271,12 @@ spec:
                 description: Which nodes belong to the pool. `{}` selects every node.
                 properties:
                   matchExpressions:
-                    description: >-
-                      matchExpressions is a list of label selector requirements. The requirements are
-                      ANDed.
+                    description: Requirements, all of which must be met.
                     items:
-                      description: >-
-                        A label selector requirement is a selector that contains values, a key, and an
-                        operator that relates the key and values.
+                      description: A requirement on one label.
                       properties:
                         key:
-                          description: key is the label key that the selector applies to.
+                          description: The label's key.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
@@ -292,19 +288,14 @@ spec:
                           - message: sandbar sets that label itself; select on a label of your own
                             rule: "!self.startsWith('handler.sandbar.dev/')"
                         operator:
-                          description: >-
-                            operator represents a key's relationship to a set of values. Valid operators
-                            are In, NotIn, Exists and DoesNotExist.
+                          description: "`In`, `NotIn`, `Exists` or `DoesNotExist`."
                           maxLength: 63
                           type: string
                           x-kubernetes-validations:
                           - message: use In, NotIn, Exists or DoesNotExist
                             rule: self.matches(r'^(In|NotIn|Exists|DoesNotExist)$')
                         values:
-                          description: >-
-                            values is an array of string values. If the operator is In or NotIn, the values
-                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                            array must be empty. This array is replaced during a strategic merge patch.
+                          description: For `In` and `NotIn`.
                           items:
                             maxLength: 63
                             type: string
@@ -335,11 +326,7 @@ spec:
                           use letters, digits, -, _ and . in a value, and start and end with a letter or
                           digit
                         rule: self.matches(r'^(([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?)$')
-                    description: >-
-                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                      "key", the operator is "In", and the values array contains only "value". The
-                      requirements are ANDed.
+                    description: Labels, all of which must be there with these values.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -607,49 +594,34 @@ spec:
               conditions:
                 description: "`Available`, `Progressing`, `Degraded`, `Ready`, `Stalled`, `ExtensionsReady`, `AgentsReady` and `SandboxesCurrent`."
                 items:
-                  description: >-
-                    Condition contains details for one aspect of the current state of this API
-                    Resource.
+                  description: One aspect of the object's state.
                   properties:
                     lastTransitionTime:
-                      description: >-
-                        lastTransitionTime is the last time the condition transitioned from one status
-                        to another. This should be when the underlying condition changed. If that is not
-                        known, then using the time when the API field changed is acceptable.
+                      description: When `status` last changed.
                       format: date-time
                       maxLength: 64
                       type: string
                     message:
-                      description: >-
-                        message is a human readable message indicating details about the transition.
-                        This may be an empty string.
+                      description: The details, for people.
                       maxLength: 32768
                       type: string
                     observedGeneration:
-                      description: >-
-                        observedGeneration represents the .metadata.generation that the condition was
-                        set based upon. For instance, if .metadata.generation is currently 12, but the
-                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
-                        respect to the current state of the instance.
+                      description: The generation that it describes.
                       format: int64
                       type: integer
                     reason:
-                      description: >-
-                        reason contains a programmatic identifier indicating the reason for the
-                        condition's last transition. Producers of specific condition types may define expected
-                        values and meanings for this field, and whether the values are considered a
-                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      description: The cause, as one word.
                       maxLength: 1024
                       type: string
                     status:
-                      description: status of the condition, one of True, False, Unknown.
+                      description: Whether it holds.
                       enum:
                       - "True"
                       - "False"
                       - Unknown
                       type: string
                     type:
-                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      description: Its name.
                       maxLength: 317
                       type: string
                   required:
