@@ -65,8 +65,7 @@ impl Linux {
     }
 
     fn with_systemd<T>(&self, call: impl AsyncFnOnce(systemd::Systemd) -> io::Result<T>) -> io::Result<T> {
-        let socket = self.root.locate(Path::new("/run/dbus/system_bus_socket"))?;
-        self.runtime.block_on(async { call(systemd::Systemd::connect(&socket).await?).await })
+        self.runtime.block_on(async { call(systemd::Systemd::connect(&self.root).await?).await })
     }
 }
 
@@ -147,7 +146,7 @@ impl Systemd for Linux {
         self.with_systemd(async |systemd| systemd.reboot().await)
     }
 
-    /// The bus itself is stopped before the end.
+    /// systemd stops answering before the end.
     fn is_shutting_down(&self) -> bool {
         let state = self.with_systemd(async |systemd| systemd.system_state().await);
         state.ok().is_none_or(|state| state == "stopping")
