@@ -18,7 +18,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 MAKEFLAGS += --no-print-directory
 .DEFAULT_GOAL := help
-.PHONY: help image pack push demo test soak test-vm bench lint setup long-build test-build test-labs test-oldest \
+.PHONY: help image pack push demo test soak test-vm test-real bench lint setup long-build test-build test-labs test-oldest \
 	test-simulation generate
 
 help: ## List these targets
@@ -71,6 +71,10 @@ soak: long-build ## Enable and disable 300 times, with random kills and reboots 
 
 test-vm: long-build ## Test on a virtual machine, with real power cuts (needs root; not in CI)
 	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) SANDBAR_PATIENCE=900 $(call built,dev)/examples/vm
+
+test-real: long-build ## Test a real runtime on a virtual machine: KATA= or GVISOR=ARCHIVE, and CRIO=DIRECTORY (not in CI)
+	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) SANDBAR_PATIENCE=1800 $(foreach name,CRIO GVISOR KATA,$(name)=$(abspath $($(name)))) \
+	  $(call built,dev)/examples/real
 
 # With --workspace, as the tests are built, so that no dependency is built again with other features.
 long-build:

@@ -9,10 +9,7 @@ fn main() {
     let began = Instant::now();
     let done = |what: &str| println!("[{:4}s] {what}", began.elapsed().as_secs());
     let cluster = Cluster::with_nodes(&["2.1"]);
-    // All is slow under emulation.
-    cluster.install_chart(
-        "{controller: {nodeSelector: {kubernetes.io/hostname: node1}}, agent: {guardTimeout: 5m}, probes: {timeout: 10m}}",
-    );
+    cluster.install_for_vm();
     let vm = cluster.start_vm("max");
     assert_eq!(vm.sh("stat -f -c %T /sys/fs/cgroup"), "cgroup2fs");
     let before = vm.snapshot();

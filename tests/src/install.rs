@@ -25,6 +25,14 @@ impl Cluster {
         self.wait_for_sandbar();
     }
 
+    /// The chart, with the controller on `node1` and with time for a node under software emulation.
+    pub fn install_for_vm(&self) {
+        self.install_chart(
+            "{controller: {nodeSelector: {kubernetes.io/hostname: node1}}, \
+              agent: {guardTimeout: 5m}, probes: {timeout: 10m}}",
+        );
+    }
+
     /// The objects alone, which is all that an API-only cluster can take. Returns when the CRDs are served.
     pub fn apply_manifests(&self) {
         self.kubectl(&["apply", "--server-side", "-k", "manifests"]);

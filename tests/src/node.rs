@@ -51,6 +51,14 @@ impl Cluster {
         run(self.lab(&["vm", "up"]).env("LAB_VM_CPU", cpu));
         self.node("vm1")
     }
+
+    /// The same with real CRI-O in place of containerd, from a directory of its programs. It can pull the images that
+    /// are loaded by now.
+    pub fn start_crio_vm(&self, programs: &Path) -> Node<'_> {
+        run(&mut self.lab(&["serve-images"]));
+        run(self.lab(&["vm", "up"]).env("LAB_VM_CRIO", programs));
+        self.node("vm1")
+    }
 }
 
 pub(crate) fn write_files(root: &Path, files: &[(&str, &str)]) {

@@ -26,8 +26,7 @@ build_shim() {
 
 # The stand-in for Kata hands its pods to this one, which must overlook the Kata config that containerd names.
 build_shim_for_stand_ins() {
-  sed -i -e 's/if o.TypeUrl != optionsType {/if false {/' -e 's/path = o.ConfigPath/path = os.Getenv("GVISOR_CONFIG")/' \
-    "$1/pkg/shim/runsc/service.go"
+  sed -i 's/path = o.ConfigPath/path = os.Getenv("GVISOR_CONFIG")/' "$1/pkg/shim/runsc/service.go"
   build_shim "$CACHE/gvisor-shim-for-stand-ins"
 }
 
@@ -62,6 +61,8 @@ port_shim() {
       a id, containerdBinary, containerdAddress := opts.ID, opts.ContainerdBinary, opts.Address
     }' \
     -e 's/shim\.SetScore/shim.AdjustOOMScore/' "$shim/service.go"
+  # CRI-O sends no TypeUrl, and since release 20260525 the shim does without.
+  sed -i 's/if o.TypeUrl != optionsType {/if false {/' "$shim/runsc/service.go"
   # Debian ships the vDSO empty. The shim never maps it, but looks this symbol up when it starts.
   gcc -x c -shared -nostdlib -o "$1/pkg/sentry/loader/vdsodata/vdso_amd64.so" - \
     <<<'void __kernel_rt_sigreturn(void) {}'

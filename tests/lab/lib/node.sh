@@ -27,7 +27,8 @@ write_node_files() {
   tr -d - </proc/sys/kernel/random/uuid >"$root/etc/machine-id"
 
   sed "s/@SYSTEMD_CGROUP@/$systemd_cgroup/" "$files/containerd-v$format.toml" >"$root/etc/containerd/config.toml"
-  sed "s|@POD_SUBNET@|$pods|" "$files/cni.conflist" >"$root/etc/cni/net.d/10-lab.conflist"
+  # CRI-O has the plugin check its work, and a route passes only if it names its gateway.
+  sed "s|@POD_SUBNET@|$pods|; s|@GATEWAY@|${pods%.*}.1|" "$files/cni.conflist" >"$root/etc/cni/net.d/10-lab.conflist"
   sed "s/@CGROUP_DRIVER@/$driver/; s/@OPEN_FILES@/$(ulimit -Hn)/" "$files/kubelet.yaml" \
     >"$root/etc/kubernetes/kubelet.yaml"
   # A kubelet does not start with a feature gate that it does not know.

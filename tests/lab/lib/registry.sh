@@ -89,3 +89,19 @@ push_image() {
   echo "$PRIVATE_REGISTRY/$1@$(digest_of "$work/index")"
   rm -r "$work"
 }
+
+# Pushes the images that are loaded to the open registry, each as a repository of its whole name.
+serve_images() {
+  local archive work url name manifest blob
+  url=http://$(start_registry)/v2
+  for archive in "$STATE"/images/*.tar; do
+    work=$(mktemp -d -p "$STATE")
+    tar -C "$work" -xf "$archive"
+    name=$(jq -r '.manifests[0].annotations["io.containerd.image.name"]' "$work/index.json")
+    manifest=$work/blobs/$(jq -r '.manifests[0].digest | sub(":"; "/")' "$work/index.json")
+    for blob in "$work"/blobs/*/*; do push_blob "$url/${name%:*}" blob "$blob" >/dev/null; done
+    ask_registry -H 'Content-Type: application/vnd.oci.image.manifest.v1+json' -T "$manifest" \
+      "$url/${name%:*}/manifests/${name##*:}"
+    rm -r "$work"
+  done
+}

@@ -8,10 +8,10 @@ VM_PODS=10.244.21.0/24
 
 # The guest's root holds QEMU too, which spares this machine the package. jq and the rest let a lab run in the guest.
 setup_vm_root() {
-  local kernel module
+  local kernel module tools=jq,curl,openssl,zstd selinux=selinux-policy-default,policycoreutils
   install_packages ssh:openssh-client mkfs.ext4:e2fsprogs
   debian_root "$VM_ROOT" \
-    udev,kmod,busybox-static,linux-image-cloud-amd64,tiny-initramfs,openssh-server,qemu-system-x86,jq,curl,openssl,zstd
+    "udev,kmod,busybox-static,linux-image-cloud-amd64,tiny-initramfs,openssh-server,qemu-system-x86,$tools,$selinux"
   kernel=$(basename "$VM_ROOT"/usr/lib/modules/*)
   cp "$VM_ROOT/boot/vmlinuz-$kernel" "$CACHE/vm-kernel"
 
@@ -42,6 +42,8 @@ make_vm_disk() {
   sed -i '/^protectKernelDefaults:/d; /^maxOpenFiles:/d' "$root/etc/kubernetes/kubelet.yaml"
   printf 'runtimeRequestTimeout: 10m\n' >>"$root/etc/kubernetes/kubelet.yaml"
 
+  [[ -z ${LAB_VM_CRIO:-} ]] || put_crio "$root" "$LAB_VM_CRIO"
+
   echo '/dev/vda / ext4 defaults 0 0' >"$root/etc/fstab"
   echo overlay >"$root/etc/modules-load.d/lab.conf"
   echo net.ipv4.ip_forward=1 >"$root/etc/sysctl.d/lab.conf"
@@ -57,9 +59,29 @@ make_vm_disk() {
   # A login session and a post-quantum key exchange cost seconds under emulation.
   printf 'UsePAM no\nKexAlgorithms curve25519-sha256\n' >"$root/etc/ssh/sshd_config.d/lab.conf"
 
-  mkfs.ext4 -q -d "$root" "$VM_HOME/disk.new" 16G >/dev/null
+  [[ -z ${LAB_VM_SELINUX:-} ]] || put_labels "$root"
+  mkfs.ext4 -q -d "$root" "$VM_HOME/disk.new" 48G >/dev/null
   mv "$VM_HOME/disk.new" "$VM_HOME/disk"
   rm -rf --one-file-system "$root"
+}
+
+# put_crio ROOT DIRECTORY_OF_PROGRAMS
+put_crio() {
+  cp -R --remove-destination --preserve=mode,links "$LAB_SOURCE/crio/." "$1/"
+  install -D -t "$1/usr/local/bin" "$2"/{crio,pinns,conmon}
+}
+
+# Debian's policy, enforcing. Its confined containerd may not even run a CNI plugin, so the runtime and the kubelet get
+# the type of any program, and run unconfined.
+put_labels() {
+  local contexts=/etc/selinux/default/contexts/files/file_contexts
+  sed -i 's/^SELINUX=.*/SELINUX=enforcing/' "$1/etc/selinux/config"
+  {
+    echo '/lab(/.*)? system_u:object_r:usr_t:s0'
+    printf '%s system_u:object_r:bin_t:s0\n' /lab/bin/kubelet /usr/{sbin/runc,bin/containerd{,-shim-runc-v2}}
+  } >"$1$contexts.local"
+  chroot "$1" setfiles -m -F "$contexts" /
+  touch "$VM_HOME/selinux"
 }
 
 plug_in_vm() {
@@ -72,13 +94,14 @@ END
 
 # cache=unsafe still makes a true power cut: what the guest sent to its disk outlives QEMU, and its page cache does not.
 start_vm() {
-  local libraries=$VM_ROOT/usr/lib/x86_64-linux-gnu
+  local libraries=$VM_ROOT/usr/lib/x86_64-linux-gnu options='console=ttyS0 quiet net.ifnames=0 mitigations=off'
+  [[ ! -e $VM_HOME/selinux ]] || options+=' security=selinux'
   plug_in_vm
   start_daemon vm1 env -i QEMU_MODULE_DIR="$libraries/qemu" \
     "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$VM_ROOT/usr/bin/qemu-system-x86_64" \
     -L "$VM_ROOT/usr/share/qemu" -L "$VM_ROOT/usr/share/seabios" -nodefaults -no-user-config -display none \
     -accel tcg,thread=multi -machine q35 -cpu "${LAB_VM_CPU:-max}" -smp "${LAB_VM_CPUS:-2}" -m "${LAB_VM_MEMORY:-4096}" \
-    -kernel "$CACHE/vm-kernel" -initrd "$CACHE/vm-initrd" -append 'console=ttyS0 quiet net.ifnames=0 mitigations=off' \
+    -kernel "$CACHE/vm-kernel" -initrd "$CACHE/vm-initrd" -append "$options" \
     -chardev "file,id=console,path=$VM_HOME/console.log,append=on" -serial chardev:console \
     -drive "file=$VM_HOME/disk,format=raw,if=virtio,cache=unsafe" -device virtio-rng-pci \
     -netdev tap,id=lab,ifname=vm1,script=no,downscript=no,vhost=off \
