@@ -1801,6 +1801,11 @@ spec:
                       description: The kernel release that the probe pod saw.
                       maxLength: 4096
                       type: string
+                    limitsIgnored:
+                      description: >-
+                        The probe's memory limit did not reach its sandbox, so other pods' limits do
+                        not either. Tried for gVisor.
+                      type: boolean
                     message:
                       description: Why no probe pod has run yet.
                       maxLength: 4096

@@ -32,6 +32,7 @@ agent:
     unit: ""
     config: ""
   # How long the container runtime may stay silent after a change before the guard restores the last good state.
+  # At this default, k3s, RKE2 and k0s get five minutes.
   guardTimeout: 1m
   # For downloads only.
   proxy:

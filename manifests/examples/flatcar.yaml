@@ -1,6 +1,7 @@
 # Kata Containers on Flatcar nodes labelled sandbox=true, as a system extension from Flatcar's sysext bakery.
 # Merging it makes /opt read-only, and takes every other extension's files away for a moment. If that does not suit
-# your nodes, kata.yaml and gvisor.yaml need only /var.
+# your nodes, kata.yaml and gvisor.yaml need only /var; gVisor also needs containerd's enable_selinux off.
+# That config is read-only on stock Flatcar, so the agent points containerd's unit at a copy below /etc/sandbar.
 #
 # The digest below is a PLACEHOLDER. Put in what this prints:
 #   curl -fsSL https://extensions.flatcar.org/extensions/kata-containers-3.21.0-x86-64.raw | sha256sum

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use sandbar_api::Reason;
-use sandbar_runtime_config::masked_diff;
+use sandbar_runtime_config::{masked_diff, unit_drop_in};
 
 use super::Executor;
 use crate::host::QUERY_TIMEOUT;
 use crate::install::handlers;
-use crate::model::{Backup, ChangeEvent, Resolved, ResolvedExtension, Result};
+use crate::model::{Backup, ChangeEvent, Error, Resolved, ResolvedExtension, Result};
 
 impl Executor<'_> {
     pub(super) fn edit_config(&mut self, subject: &Resolved) -> Result<()> {
@@ -25,6 +25,7 @@ impl Executor<'_> {
         if restarts {
             self.advance(ChangeEvent::Restarting)?;
         }
+        self.share_storage(subject);
         self.apply(&edits)?;
         let checked = self.check_config("with sandbar's edit");
         // A repair has no rollback to rely on.
@@ -88,7 +89,23 @@ impl Executor<'_> {
             None => root.remove(path)?,
         }
         tracing::info!(file = %path.display(), diff = sandbar_api::text::printable(&masked_diff(path, old, new)), "config changed");
+        if self.runtime().is_ok_and(|(runtime, _)| path == unit_drop_in(&runtime.unit)) {
+            let failed = |error| Error::new(Reason::HostWriteFailed, format!("cannot reload systemd: {error}"));
+            self.host.system.reload().map_err(failed)?;
+        }
         Ok(())
+    }
+
+    /// The option that we set for Kata keeps the next CRI-O from making its storage private, and undoes nothing.
+    pub(super) fn share_storage(&self, subject: &Resolved) {
+        let crio = self.runtime().ok().filter(|(runtime, _)| runtime.is_crio());
+        let plan = crio.and_then(|(crio, version)| handlers::plan(self.host, crio, version, &subject.extensions).ok());
+        let Some(dir) = plan.and_then(|plan| plan.shared_mount) else { return };
+        let script = r#"! mountpoint -q "$0" || mount --make-shared "$0""#;
+        let command = ["sh", "-c", script, &dir.to_string_lossy()];
+        if let Err(error) = self.host.run(Reason::HostWriteFailed, &command, QUERY_TIMEOUT) {
+            tracing::warn!(cause = error.message, "CRI-O's storage stays private until the node reboots");
+        }
     }
 
     fn check_config(&self, state: &str) -> Result<()> {

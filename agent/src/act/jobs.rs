@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use sandbar_api::{PodName, Reason};
 use sandbar_runtime_config::Runtime;
 
+use super::leftovers;
 use crate::cluster::Cluster;
 use crate::host::{Host, System, journal};
 use crate::install::{launcher, osbuilder, payload, pins};
@@ -150,21 +151,31 @@ fn run_probe(
     };
     let is_check = matches!(probe.kind, ProbeKind::Check(_));
     let name = format!("{}-{:016x}", if is_check { "check" } else { "probe" }, RandomState::new().hash_one(version));
+    let pod = PodName::new(&world.settings.probe_namespace, &name);
     let is_sandboxed = is_check || probe.kind == ProbeKind::Sandbox;
     if is_sandboxed && launcher::active_version(host).as_deref() != Some(version) {
-        pins::admit_probe(host, &PodName::new(&world.settings.probe_namespace, &name), version)?;
+        pins::admit_probe(host, &pod, version)?;
     }
     let since = host.system.now();
     let journal = || guest_image.clone().or_else(|| journal::tail(host.system, &runtime.unit, since));
     let has_died = || !host.system.ask_cri(&runtime.socket).is_ok_and(|cri| cri.invocation == invocation);
     let (outcome, output) = cluster.probe(probe, &name, cancelled);
     Ok(match outcome {
-        passed @ (PodOutcome::Sandboxed(_) | PodOutcome::OnNodeKernel) => Output::Pod(passed, None),
+        passed @ (PodOutcome::Sandboxed(_) | PodOutcome::Unlimited(_) | PodOutcome::OnNodeKernel) => {
+            Output::Pod(passed, None)
+        }
         _ if has_died() => {
             let message = format!("{} went down during the probe", runtime.unit);
             Output::RuntimeDied(Error::new(Reason::RuntimeRestartFailed, message).with_log_tail(journal()))
         }
-        failed @ (PodOutcome::Failed(_) | PodOutcome::TimedOut(_)) => Output::Pod(failed, output.or_else(journal)),
+        PodOutcome::Failed(ref why) | PodOutcome::TimedOut(ref why) => {
+            let log = output.or_else(journal);
+            let is_late = ["DeadlineExceeded", "timeout"].iter().any(|words| why.contains(words));
+            if is_sandboxed && (is_late || matches!(outcome, PodOutcome::TimedOut(_))) {
+                leftovers::end_hung_shims(host, &runtime, &pod);
+            }
+            Output::Pod(outcome, log)
+        }
         unanswered => Output::Pod(unanswered, None),
     })
 }

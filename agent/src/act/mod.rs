@@ -3,6 +3,7 @@
 mod config;
 mod evict;
 mod jobs;
+mod leftovers;
 mod restart;
 
 use std::path::Path;
@@ -15,7 +16,9 @@ use crate::cluster::Cluster;
 use crate::host::{Host, Store, journal};
 use crate::install::{self, guard, labels, launcher, modules, reboot_request, tree};
 use crate::model::layout::RESERVE_FILE;
-use crate::model::{Action, ApiError, ChangeEvent, Error, Event, Garbage, Observed, Purpose, Result, Settings, Step};
+use crate::model::{
+    Action, ApiError, ChangeEvent, Error, Event, Garbage, Observed, Purpose, Resolved, Result, Settings, Step,
+};
 
 /// All that a step may use.
 pub struct Executor<'a> {
@@ -56,7 +59,7 @@ impl Executor<'_> {
                 admitted.map_err(|error| Error::no_probe(&error.to_string()))
             }
             Step::ArmGuard => {
-                guard::arm(host, self.store, self.settings.guard_timeout)?;
+                guard::arm(host, self.store, self.settings.start_timeout(self.observed.runtime.runtime.as_ref()))?;
                 self.advance(ChangeEvent::Guarded)
             }
             Step::ChangeOs => {
@@ -65,7 +68,7 @@ impl Executor<'_> {
             Step::EvictSandboxes(evictions) | Step::EvictOutdated(evictions) => self.evict(evictions),
             Step::Cordon => self.cordon(),
             Step::Drain(evictions) => self.drain(evictions),
-            Step::Reboot => self.reboot(),
+            Step::Reboot => self.reboot(subject),
             Step::RequestReboot => reboot_request::leave(host.root),
             Step::LoadModules => modules::load(host, self.store, subject),
             Step::WriteFiles(files) => files
@@ -76,7 +79,7 @@ impl Executor<'_> {
             Step::EditConfig => self.edit_config(subject),
             Step::RestoreConfig => self.restore_config(subject),
             Step::StripConfig => self.strip_config(),
-            Step::RestartRuntime => self.restart_runtime(),
+            Step::RestartRuntime => self.restart_runtime(subject),
             Step::DisarmGuard => guard::disarm(host),
             Step::Tidy => self.remove(&self.observed.garbage),
         }
@@ -87,7 +90,8 @@ impl Executor<'_> {
         self.grant.clone().map_or(Ok(()), |grant| self.store.commit(Event::Change(grant, event)))
     }
 
-    fn reboot(&mut self) -> Result<()> {
+    fn reboot(&mut self, subject: &Resolved) -> Result<()> {
+        self.remove_stopped_sandboxes(subject);
         let Host { system, facts, .. } = self.host;
         self.advance(ChangeEvent::Rebooting { boot_id: facts.boot_id.clone(), at: system.now() })?;
         // A reboot that is not on record could be the first of many.

@@ -1,5 +1,6 @@
 //! Restarts the container runtime, and waits until its CRI answers.
 
+use std::io;
 use std::time::Duration;
 
 use sandbar_api::Reason;
@@ -7,19 +8,24 @@ use sandbar_runtime_config::Runtime;
 
 use super::Executor;
 use crate::host::{CriError, journal};
-use crate::model::{ChangeEvent, Error, Result, later};
+use crate::model::{ChangeEvent, Error, Resolved, Result, later};
 
 const POLL: Duration = Duration::from_millis(10);
 const PROBE_EXIT: Duration = Duration::from_secs(10);
 
 impl Executor<'_> {
-    pub(super) fn restart_runtime(&mut self) -> Result<()> {
-        let (system, runtime, timeout) = (self.host.system, self.runtime()?.0.clone(), self.settings.guard_timeout);
+    pub(super) fn restart_runtime(&mut self, subject: &Resolved) -> Result<()> {
+        let (system, runtime) = (self.host.system, self.runtime()?.0.clone());
+        let timeout = self.settings.start_timeout(Some(&runtime));
         self.await_probes();
+        self.remove_stopped_sandboxes(subject);
+        self.share_storage(subject);
         self.advance(ChangeEvent::Restarting)?;
         let (since, outdated) = (system.now(), self.observed.cri().map(|cri| cri.invocation.as_str()));
-        if !(runtime.restarts_itself() && self.await_answer(&runtime, outdated, timeout / 2).is_ok()) {
-            let restarted = system.restart_unit(&runtime.unit, timeout).map_err(|error| error.to_string());
+        if !(runtime.restarts_itself()
+            && self.await_answer(&runtime, outdated, self.settings.guard_timeout / 2).is_ok())
+        {
+            let restarted = self.restart_unit(&runtime, outdated, timeout).map_err(|error| error.to_string());
             restarted.and_then(|()| self.await_answer(&runtime, outdated, timeout)).map_err(|cause| {
                 let message = format!("{} did not come back: {cause}", runtime.unit);
                 let log_tail = journal::tail(system, &runtime.unit, since);
@@ -27,6 +33,24 @@ impl Executor<'_> {
             })?;
         }
         self.advance(ChangeEvent::Restarted)
+    }
+
+    /// A distribution's unit may go on starting long after its CRI is back. To restart it again would only set it back.
+    fn restart_unit(&self, runtime: &Runtime, outdated: Option<&str>, timeout: Duration) -> io::Result<()> {
+        let system = self.host.system;
+        let (deadline, result) = (later(system.now(), timeout * 10), system.restart_unit(&runtime.unit, timeout));
+        let answers = || system.ask_cri(&runtime.socket).is_ok_and(|cri| Some(cri.invocation.as_str()) != outdated);
+        if !result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::TimedOut) {
+            return result;
+        }
+        while answers() && system.now() < deadline {
+            match &*system.unit(&runtime.unit)?.state {
+                "active" => return Ok(()),
+                "activating" => system.sleep(Duration::from_secs(1)),
+                _ => break,
+            }
+        }
+        result
     }
 
     fn await_answer(&self, runtime: &Runtime, outdated: Option<&str>, timeout: Duration) -> Result<(), String> {

@@ -10,7 +10,7 @@ use kube::core::Request;
 use sandbar_api::text::{log_tail, masked};
 use sandbar_service::request;
 use sandbar_service::watch::{Change, Scope, watch};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, interval, interval_at, sleep};
 
 use super::probe_pod::{Placement, ProbeSettings};
@@ -52,13 +52,14 @@ impl Prober {
 
     async fn try_once(
         &self,
-        Probe { runtime_class, kind, .. }: &Probe,
+        Probe { runtime_class, kind, tries_limit, .. }: &Probe,
         name: &str,
         cancelled: &dyn Fn() -> bool,
     ) -> Result<(PodOutcome, Option<String>), ApiError> {
         let (settings, mut placement) =
             (&self.settings, self.placement(name, Some(runtime_class), self.settings.timeout));
         let manifest = match kind {
+            ProbeKind::Sandbox if *tries_limit => self.limited(settings.probe(&placement)).await?,
             ProbeKind::Sandbox => settings.probe(&placement),
             ProbeKind::Ordinary => {
                 self.admit(runtime_class).await?;
@@ -81,7 +82,17 @@ impl Prober {
         let has_failed = matches!(outcome, PodOutcome::Failed(_) | PodOutcome::TimedOut(_));
         let output = if is_check && has_failed { self.output(name, &status).await } else { None };
         self.delete(&pod).await;
+        let outcome = if *tries_limit { probe_status::against_limit(outcome, &status, &created) } else { outcome };
         Ok((probe_status::under_limits(outcome, &created), output))
+    }
+
+    /// With a memory limit that needs no room, unless the chart or a limit range has a say in its resources.
+    async fn limited(&self, mut pod: Value) -> Result<Value, ApiError> {
+        if self.create(&pod, true).await?["spec"]["containers"][0]["resources"] == json!({}) {
+            pod["spec"]["containers"][0]["resources"] =
+                json!({"limits": {"memory": "512Mi"}, "requests": {"memory": "0"}});
+        }
+        Ok(pod)
     }
 
     fn placement<'a>(&'a self, name: &'a str, runtime_class: Option<&'a str>, timeout: Duration) -> Placement<'a> {

@@ -14,12 +14,15 @@ pub(super) const NODE_KERNEL: &str = "SANDBAR_NODE_KERNEL";
 pub(super) struct Kernel {
     pub release: String,
     boot_id: Option<String>,
+    /// In MiB. gVisor shows the limit of the cgroup that it runs in.
+    pub memory: Option<u32>,
 }
 
 impl Kernel {
     pub fn own() -> Self {
         let release = nix::sys::utsname::uname().map(|name| name.release().to_string_lossy().into_owned());
-        Self { release: release.unwrap_or_default(), boot_id: procfs::sys::kernel::random::boot_id().ok() }
+        let memory = nix::sys::sysinfo::sysinfo().ok().and_then(|it| (it.ram_total() >> 20).try_into().ok());
+        Self { release: release.unwrap_or_default(), memory, boot_id: procfs::sys::kernel::random::boot_id().ok() }
     }
 
     /// Kata's guest may have the node's release, and gVisor may have no boot id.
@@ -47,7 +50,11 @@ mod tests {
 
     #[test]
     fn a_missing_boot_id_proves_no_sandbox() {
-        let kernel = |release: &str, id: Option<&str>| Kernel { release: release.into(), boot_id: id.map(Into::into) };
+        let kernel = |release: &str, id: Option<&str>| Kernel {
+            release: release.into(),
+            boot_id: id.map(Into::into),
+            memory: None,
+        };
         let node = kernel("6.1", Some("a"));
         assert!(kernel("4.4.0", None).differs_from(&node));
         assert!(kernel("6.1", Some("b")).differs_from(&node));

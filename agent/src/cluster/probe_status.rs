@@ -79,6 +79,23 @@ pub(super) fn under_limits(outcome: PodOutcome, pod: &Value) -> PodOutcome {
     }
 }
 
+/// Tells a sandbox that runs outside its pod's cgroup, as gVisor does on cgroup v1 with the systemd driver.
+pub(super) fn against_limit(outcome: PodOutcome, status: &Value, pod: &Value) -> PodOutcome {
+    let (spec, report) = (&pod["spec"], &status["containerStatuses"][0]["state"]["terminated"]["message"]);
+    let seen = serde_json::from_str::<Kernel>(&text(report)).ok().and_then(|kernel| kernel.memory);
+    let limit = bytes(&text(&spec["containers"][0]["resources"]["limits"]["memory"]));
+    let overhead = bytes(&text(&spec["overhead"]["memory"])).unwrap_or_default();
+    match (outcome, seen.zip(limit)) {
+        // The margin is for the roughness of `bytes`.
+        (PodOutcome::Sandboxed(Some(release)), Some((seen, limit)))
+            if f64::from(seen) * 1e6 > (limit + overhead) * 1.1 =>
+        {
+            PodOutcome::Unlimited(release)
+        }
+        (outcome, _) => outcome,
+    }
+}
+
 /// Roughly, of a quantity as the API server writes it.
 fn bytes(quantity: &str) -> Option<f64> {
     let unit = quantity.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
@@ -149,6 +166,23 @@ mod tests {
 
     fn ended(code: u8, message: &str) -> Option<PodOutcome> {
         read(&json!({"containerStatuses": [{"state": {"terminated": {"exitCode": code, "message": message}}}]}), false)
+    }
+
+    #[test]
+    fn a_sandbox_may_see_its_limit_and_its_overhead_and_no_more() {
+        for (limit, overhead, seen, is_unlimited) in [
+            (Some("512Mi"), None, 512, false),
+            (Some("1Gi"), Some("250Mi"), 1274, false),
+            (Some("512Mi"), None, 1024, true),
+            (None, None, 64000, false),
+        ] {
+            let message = json!({"release": "4.4.0", "memory": seen}).to_string();
+            let status = json!({"containerStatuses": [{"state": {"terminated": {"exitCode": 0, "message": message}}}]});
+            let containers = json!([{"resources": {"limits": {"memory": limit}}}]);
+            let pod = json!({"spec": {"containers": containers, "overhead": {"memory": overhead}}});
+            let outcome = against_limit(read(&status, false).unwrap(), &status, &pod);
+            assert_eq!(outcome == PodOutcome::Unlimited("4.4.0".into()), is_unlimited, "{pod} saw {seen}");
+        }
     }
 
     #[test]

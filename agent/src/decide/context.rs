@@ -8,6 +8,7 @@ use sandbar_api::{DisruptionPolicy, Failure, Grant, SandboxNodeSpec, SandboxNode
 
 use super::decision::Decision;
 use super::memory::Memory;
+use super::node::has_own_startup_taint;
 use crate::model::{Action, Error, Event, HostDiff, NodeView, Observed, State, Step, View, is_same_grant, later};
 
 pub struct Context<'a> {
@@ -28,6 +29,12 @@ impl<'a> Context<'a> {
     pub(super) fn node(&self) -> &'a NodeView {
         static NONE: LazyLock<NodeView> = LazyLock::new(NodeView::default);
         self.view.map_or(&NONE, |view| &view.node)
+    }
+
+    /// The node is behind a startup taint.
+    pub(super) fn is_starting(&self) -> bool {
+        let mut startup_taints = self.spec().into_iter().flat_map(|spec| &spec.startup_taints);
+        startup_taints.any(|key| self.node().has_taint(key)) || has_own_startup_taint(self.node())
     }
 
     pub(super) fn reported(&self) -> &'a SandboxNodeStatus {

@@ -1,7 +1,9 @@
-//! Tells when another operator is working on the node.
+//! Tells when someone else is working on the node.
 
-use sandbar_api::Reason;
+use sandbar_api::{PendingRuntimeEdits, Reason, text};
 
+use super::context::Context;
+use super::prepare;
 use crate::model::{Error, NodeView};
 
 /// `only_removes` is for a change that adds nothing, which may be what a stuck update needs.
@@ -30,6 +32,31 @@ pub(super) fn at_work(node: &NodeView, only_removes: bool) -> Option<Error> {
         return None;
     };
     Some(Error::new(Reason::NodeBusy, who))
+}
+
+/// Why the container runtime's files must not be loaded as they are.
+pub(super) fn pending_edit(context: &Context) -> Option<Error> {
+    let (state, edit) = (context.state, context.observed.pending_edit.as_ref()?);
+    // Once our own edit is in the files, only the restart or a rollback ends the change.
+    if prepare::runtime_is_outdated(context) {
+        return None;
+    }
+    let is_new = state.last_good.is_none() && context.is_starting();
+    if is_new || context.disruption().pending_runtime_edits == PendingRuntimeEdits::Load {
+        return edit.fatal.clone();
+    }
+    let runtime = context.observed.runtime.runtime.as_ref()?;
+    let files = match &edit.files[..] {
+        [] => format!("the config that {} leads to", runtime.config.display()),
+        files => text::some_of(&files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>(), 3),
+    };
+    let remedy = edit.fatal.as_ref().map_or(
+        "restart it yourself, undo the edit, or set the pool's disruption.pendingRuntimeEdits to Load",
+        |fatal| &fatal.message,
+    );
+    let message =
+        format!("someone has edited {files} since {} started, and a restart would load that; {remedy}", runtime.unit);
+    Some(Error::new(Reason::PendingRuntimeEdit, text::printable(&message)))
 }
 
 #[cfg(test)]

@@ -100,6 +100,10 @@ pub(super) fn waiting(context: &Context, diff: &HostDiff, cost: Disruption) -> O
     if let Some(decision) = await_sandboxes(context, diff, cost) {
         return Some(decision);
     }
+    let restarts = cost == Disruption::Reboot || (cost > Disruption::None && diff.needs_restart());
+    if let Some(error) = others::pending_edit(context).filter(|_| restarts) {
+        return Some(obstacle(diff, &error).or(context.wait(Duration::from_mins(1))));
+    }
     // Once the node is ours to drain, stopping halfway would help nobody.
     let is_cordoned = context.state.change.as_ref().is_some_and(|change| change.progress.drain.is_cordoned());
     let disturbs = cost > Disruption::None || !diff.os().arranged;

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use sandbar_api::{Check, HandlerStatus, Reason, Verification, short_hash, text};
+use sandbar_api::{Check, HandlerStatus, Reason, Runtime, Verification, short_hash, text};
 
 use super::context::Context;
 use super::decision::{Decision, Stage};
@@ -68,7 +68,12 @@ impl Prover<'_> {
 
     /// `None` once an ordinary pod has been tried.
     pub fn after_restart(&self) -> Option<Decision> {
-        let probe = Probe { handler: String::new(), runtime_class: String::new(), kind: ProbeKind::AfterRestart };
+        let probe = Probe {
+            handler: String::new(),
+            runtime_class: String::new(),
+            kind: ProbeKind::AfterRestart,
+            tries_limit: false,
+        };
         let is_due = self.proof(&probe.handler).is_none_or(|proof| proof.passed.is_none());
         let action = Action::new(Step::Run(Job::Probe(probe)), self.diff, "the container runtime was restarted");
         is_due.then(|| Decision { jobs: vec![action.to(self.purpose)], ..Decision::default() })
@@ -89,7 +94,9 @@ impl Prover<'_> {
         };
         // The kubelet admits such a pod only on a node that its RuntimeClass selects. Between two tries the labels stay.
         let needs_labels = kind != ProbeKind::Ordinary || self.proof(handler).is_some_and(|it| !it.failures.is_empty());
-        let probe = Probe { handler: handler.to_owned(), runtime_class: class.clone(), kind };
+        let tries_limit = kind == ProbeKind::Sandbox
+            && diff.handlers().any(|(extension, it)| it.name == handler && extension.runtime == Runtime::GVisor);
+        let probe = Probe { handler: handler.to_owned(), runtime_class: class.clone(), kind, tries_limit };
         let action = Action::new(Step::Run(Job::Probe(probe)), diff, cause).to(*purpose);
         let (error, mut decision) = (context.last_error(&action).cloned(), context.attempt(action));
         if needs_labels && !decision.jobs.is_empty() {
@@ -107,7 +114,13 @@ impl Prover<'_> {
 /// A handler that the container runtime serves, and why no more is known of it.
 pub(super) fn listed(name: &str, why: Option<&Error>) -> HandlerStatus {
     let message = why.map(|error| text::message(&error.message));
-    HandlerStatus { name: name.to_owned(), verified: Verification::Handler, guest_kernel: None, message }
+    HandlerStatus {
+        name: name.to_owned(),
+        verified: Verification::Handler,
+        guest_kernel: None,
+        limits_ignored: false,
+        message,
+    }
 }
 
 fn checks<'a>(context: &Context<'a>) -> &'a [Check] {
@@ -187,12 +200,8 @@ impl Proof {
                 Err(Error::new(Reason::NodeFull, format!("no room for a probe pod: {why}")))
             }
 
-            (ProbeKind::Sandbox, PodOutcome::Sandboxed(release)) => {
-                let guest_kernel = release.map(|release| text::printable(&release).chars().take(128).collect());
-                let passed = HandlerStatus { verified: Verification::Sandbox, guest_kernel, ..listed(handler, None) };
-                *self = Self { passed: Some(passed), ..Self::default() };
-                Ok(true)
-            }
+            (ProbeKind::Sandbox, PodOutcome::Sandboxed(release)) => Ok(self.pass(handler, release, false)),
+            (ProbeKind::Sandbox, PodOutcome::Unlimited(release)) => Ok(self.pass(handler, Some(release), true)),
             (ProbeKind::Sandbox, PodOutcome::OnNodeKernel) => {
                 let message = format!("handler {handler} ran the probe pod on the node's own kernel; correct its shim");
                 Err(error(Reason::NotSandboxed, message))
@@ -207,6 +216,14 @@ impl Proof {
             }
             (ProbeKind::Ordinary, _) => self.go_on(false),
         }
+    }
+
+    fn pass(&mut self, handler: &str, release: Option<String>, limits_ignored: bool) -> bool {
+        let guest_kernel = release.map(|release| text::printable(&release).chars().take(128).collect());
+        let passed =
+            HandlerStatus { verified: Verification::Sandbox, guest_kernel, limits_ignored, ..listed(handler, None) };
+        *self = Self { passed: Some(passed), ..Self::default() };
+        true
     }
 
     fn failed(&mut self, error: Error, ordinary_pod_is_next: bool) -> Result<bool> {

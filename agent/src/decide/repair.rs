@@ -116,7 +116,10 @@ fn settle(context: &Context, installed: &Installed) -> Decision {
         _ if installed.boot_id.as_ref() != Some(boot_id) => {
             context.commit(Event::Booted(boot_id.clone()), good, "the host matches in this boot")
         }
-        _ => Decision::default(),
+        _ => match context.observed.loaded_config.clone().filter(|it| installed.loaded_config.as_ref() != Some(it)) {
+            Some(loaded) => context.commit(Event::ConfigLoaded(loaded), good, "the container runtime has started"),
+            None => Decision::default(),
+        },
     };
     upkeep.or(fresh::decide(context, installed))
 }

@@ -9,15 +9,14 @@ use sandbar_api::keys;
 
 use super::context::Context;
 use super::decision::{Decision, Stage};
-use super::node::{Scheduling, has_own_startup_taint};
+use super::node::Scheduling;
 
 pub(super) fn decide(context: &Context, decision: &Decision, next_is_staged: bool) -> Scheduling {
     let (observed, state, node) = (context.observed, context.state, context.node());
     let has_label = |handler: &String| node.labels.contains_key(&keys::ready_label(handler));
     let (wanted, (working, is_proven)) = (wanted(context, next_is_staged), working(context, decision));
     let change = state.change.as_ref().filter(|_| decision.stage() != Some(Stage::Waiting));
-    let mut startup_taints = context.spec().into_iter().flat_map(|spec| &spec.startup_taints);
-    let starting = startup_taints.any(|key| node.has_taint(key)) || has_own_startup_taint(node);
+    let starting = context.is_starting();
 
     // What worked on another kernel or under a lost state file stays as it is, open or closed, until its probe ends.
     let may_open = |it: &String| match (is_proven, has_label(it)) {

@@ -104,7 +104,8 @@ struct PodSandboxMetadata {
     namespace: String,
 }
 
-#[derive(Message)]
+/// Also for stopping and removing a sandbox.
+#[derive(Clone, Message)]
 struct PodSandboxStatusRequest {
     #[prost(string, tag = 1)]
     id: String,
@@ -227,8 +228,7 @@ impl Client {
 
 pub(super) async fn ask(socket: &Path, known: &KnownHandlers) -> Result<CriStatus, CriError> {
     // A runtime makes its socket anew at each start.
-    let run = socket.metadata().map(|it| format!("{}:{}.{}", it.ino(), it.mtime(), it.mtime_nsec()));
-    let run = run.map_err(|_| CriError::NoAnswer("its socket is missing".to_owned()))?;
+    let made = socket.metadata().map_err(|_| CriError::NoAnswer("its socket is missing".to_owned()))?;
     let mut client = Client::connect(socket).await?;
     let version: VersionResponse = client.call("/runtime.v1.RuntimeService/Version", Empty {}).await?;
     let status: StatusResponse =
@@ -243,7 +243,8 @@ pub(super) async fn ask(socket: &Path, known: &KnownHandlers) -> Result<CriStatu
     Ok(CriStatus {
         name: version.runtime_name,
         version: version.runtime_version,
-        invocation: run,
+        invocation: format!("{}:{}.{}", made.ino(), made.mtime(), made.mtime_nsec()),
+        started: made.modified().ok().and_then(|time| time.try_into().ok()),
         handlers: handlers(&status),
         sandboxes,
     })
@@ -262,4 +263,17 @@ pub(super) async fn snapshotters(socket: &Path) -> Result<BTreeSet<String>, CriE
     let answer: PluginsResponse = Client::connect(socket).await?.call(method, Empty {}).await?;
     let works = |plugin: &Plugin| plugin.kind == "io.containerd.snapshotter.v1" && plugin.init_error.is_none();
     Ok(answer.plugins.into_iter().filter(works).map(|plugin| plugin.id).collect())
+}
+
+pub(super) async fn remove_stopped(socket: &Path, handlers: &BTreeSet<String>) -> Result<(), CriError> {
+    let mut client = Client::connect(socket).await?;
+    let list: ListPodSandboxResponse = client.call("/runtime.v1.RuntimeService/ListPodSandbox", Empty {}).await?;
+    for PodSandbox { id, .. } in list.items.into_iter().filter(|item| item.state != 0) {
+        if handlers.contains(&client.crio_handler(&id).await?) {
+            let sandbox = PodSandboxStatusRequest { id, verbose: false };
+            client.call::<_, Empty>("/runtime.v1.RuntimeService/StopPodSandbox", sandbox.clone()).await?;
+            client.call::<_, Empty>("/runtime.v1.RuntimeService/RemovePodSandbox", sandbox).await?;
+        }
+    }
+    Ok(())
 }

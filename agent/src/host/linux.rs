@@ -107,6 +107,10 @@ impl Processes for Linux {
         processes::relevant(&self.mount.join("proc"))
     }
 
+    fn pod_monitors(&self) -> Vec<Process> {
+        processes::pod_monitors(&self.mount.join("proc"))
+    }
+
     fn running_programs(&self) -> BTreeSet<PathBuf> {
         processes::programs(&self.mount.join("proc"))
     }
@@ -122,6 +126,10 @@ impl Cri for Linux {
     fn ask_cri(&self, socket: &Path) -> Result<CriStatus, CriError> {
         let socket = self.root.locate(socket).map_err(|error| CriError::NoAnswer(error.to_string()))?;
         self.runtime.block_on(cri::ask(&socket, &self.known_handlers))
+    }
+
+    fn remove_stopped_sandboxes(&self, socket: &Path, handlers: &BTreeSet<String>) -> io::Result<()> {
+        self.runtime.block_on(cri::remove_stopped(&self.root.locate(socket)?, handlers)).map_err(io::Error::other)
     }
 
     fn snapshotters(&self, socket: &Path) -> io::Result<BTreeSet<String>> {
@@ -140,6 +148,10 @@ impl Systemd for Linux {
 
     fn forget_unit(&self, name: &str) -> io::Result<()> {
         self.with_systemd(async |systemd| systemd.forget(name).await)
+    }
+
+    fn reload(&self) -> io::Result<()> {
+        self.with_systemd(async |systemd| systemd.reload().await)
     }
 
     fn reboot(&self) -> io::Result<()> {

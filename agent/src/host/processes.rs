@@ -39,12 +39,9 @@ impl Init {
             && process.auxv().is_ok_and(|auxv| auxv.get(&AT_UID) == Some(&0))
     }
 
-    fn describe(&self, process: &process::Process) -> Option<Process> {
-        let stat = process.stat().ok().filter(|stat| stat.state != 'Z' && is_relevant(&stat.comm))?;
-        let cgroups = systemd_cgroups(process)?;
-        if !self.is_roots(process) || guest_cgroups(&cgroups) > self.guest_cgroups {
-            return None;
-        }
+    fn describe(&self, process: &process::Process, is_named: impl Fn(&str) -> bool) -> Option<Process> {
+        let stat = process.stat().ok().filter(|stat| stat.state != 'Z' && is_named(&stat.comm))?;
+        let cgroups = systemd_cgroups(process).filter(|_| self.is_roots(process))?;
         Some(Process {
             pid: stat.pid,
             parent: stat.ppid,
@@ -58,7 +55,15 @@ impl Init {
 
 pub(super) fn relevant(proc_dir: &Path) -> Vec<Process> {
     let Some(init) = Init::of(proc_dir) else { return Vec::new() };
-    all(proc_dir).filter_map(|process| init.describe(&process)).collect()
+    let is_guest = |process: &_| systemd_cgroups(process).is_none_or(|it| guest_cgroups(&it) > init.guest_cgroups);
+    all(proc_dir).filter_map(|process| init.describe(&process, is_relevant).filter(|_| !is_guest(&process))).collect()
+}
+
+/// A shim may have moved into its pod's cgroup.
+pub(super) fn pod_monitors(proc_dir: &Path) -> Vec<Process> {
+    let Some(init) = Init::of(proc_dir) else { return Vec::new() };
+    let is_monitor = |name: &str| name == "containerd-shim" || name.starts_with("conmon");
+    all(proc_dir).filter_map(|process| init.describe(&process, is_monitor)).collect()
 }
 
 /// A sandbox's kernel or hypervisor may run as another user, but its shim is root's.

@@ -27,6 +27,8 @@ pub trait Hardware {
 pub trait Processes {
     /// Kubelets, container runtimes and their supervisors.
     fn processes(&self) -> Vec<Process>;
+    /// Shims and conmons, without which their pods do not go on.
+    fn pod_monitors(&self) -> Vec<Process>;
     /// The program of every process.
     fn running_programs(&self) -> BTreeSet<PathBuf>;
     /// The program of each shim, by the id of the container that it was started for.
@@ -42,6 +44,8 @@ pub trait Commands {
 pub trait Cri {
     fn ask_cri(&self, socket: &Path) -> Result<CriStatus, CriError>;
     fn snapshotters(&self, socket: &Path) -> io::Result<BTreeSet<String>>;
+    /// For CRI-O only.
+    fn remove_stopped_sandboxes(&self, socket: &Path, handlers: &BTreeSet<String>) -> io::Result<()>;
 }
 
 pub trait Systemd {
@@ -54,6 +58,8 @@ pub trait Systemd {
     fn restart_unit(&self, name: &str, timeout: Duration) -> io::Result<()>;
     /// Stops a unit whose file is gone, and makes systemd forget it.
     fn forget_unit(&self, name: &str) -> io::Result<()>;
+    /// As `systemctl daemon-reload` does.
+    fn reload(&self) -> io::Result<()>;
     fn reboot(&self) -> io::Result<()>;
     fn is_shutting_down(&self) -> bool;
 }

@@ -117,8 +117,12 @@ impl Systemd {
         tokio::time::timeout(timeout, gone).await.map_err(|_| io::Error::new(io::ErrorKind::TimedOut, late))
     }
 
+    pub async fn reload(&self) -> io::Result<()> {
+        plain(self.manager.reload().await)
+    }
+
     /// Reloads only for a drop-in of ours, since a reload is slow and also loads what others have edited.
-    pub async fn load_drop_in(&self, name: &str) -> io::Result<()> {
+    async fn load_drop_in(&self, name: &str) -> io::Result<()> {
         let file = unit_drop_in(name);
         let load = async {
             let unit = LoadedUnitProxy::new(&self.connection, self.manager.load_unit(name).await?).await?;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use sandbar_api::{Disruption, Reason};
 use sandbar_payload::Shape;
+use sandbar_runtime_config::Files;
 
 use super::method::Method;
 use crate::host::{Host, QUERY_TIMEOUT, Store};
@@ -68,7 +69,7 @@ impl Method for Sysext {
             store.track_parents(link)?;
             root.link(link, payload)?;
         }
-        host.run(Reason::InstallFailed, &["systemd-sysext", "refresh"], Duration::from_mins(3))?;
+        refresh(host)?;
         if let Some(link) = wanted.keys().find(|link| !is_merged(host, link)) {
             let message = format!(
                 "systemd-sysext left {} out; its extension-release file must match the host's ID and version, or say \
@@ -80,6 +81,31 @@ impl Method for Sysext {
         merge_at_boot(host, store, !wanted.is_empty())?;
         store.commit(Event::SysextMerged(true))
     }
+}
+
+/// From 255 on, a refresh reloads systemd if an extension asks for it, over a socket that does not work from a pod.
+fn refresh(host: Host) -> Result<()> {
+    let run = |words: &[&str]| {
+        host.run(Reason::InstallFailed, &[&["systemd-sysext"], words].concat(), Duration::from_mins(3))
+    };
+    if !run(&["--help"])?.contains("--no-reload") {
+        return run(&["refresh"]).map(drop);
+    }
+    let was_asked = asks_for_reload(host);
+    run(&["refresh", "--no-reload"])?;
+    if was_asked || asks_for_reload(host) {
+        let failed = |error| Error::new(Reason::InstallFailed, format!("cannot reload systemd: {error}"));
+        host.system.reload().map_err(failed)?;
+    }
+    Ok(())
+}
+
+/// Whether a merged extension does.
+fn asks_for_reload(host: Host) -> bool {
+    let dir = Path::new("/").join(RELEASES);
+    let names = host.root.names(&dir).unwrap_or_default();
+    let mut releases = names.iter().filter_map(|name| Files::read(host.root, &dir.join(name)).ok()?);
+    releases.any(|release| String::from_utf8_lossy(&release).contains("EXTENSION_RELOAD_MANAGER="))
 }
 
 /// Those of an image's paths that decide whether it merges.

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use sandbar_api::{Failure, Grant, HandlerStatus, Reason, Target, conditions, text};
 
 use super::{
-    Backup, Change, Drain, Error, Installed, LastProof, Outcome, Progress, Reboot, RebootRequest, Release, Repairs,
-    Restart, State,
+    Backup, Change, Drain, Error, Installed, LastProof, LoadedConfig, Outcome, Progress, Reboot, RebootRequest,
+    Release, Repairs, Restart, State,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +40,7 @@ pub enum Event {
     Proven(Proven),
     Checked(Option<String>),
     Booted(String),
+    ConfigLoaded(LoadedConfig),
     Disproven,
 
     Created(Vec<PathBuf>),
@@ -162,6 +163,7 @@ impl State {
             (Event::Proven(proven), Some(it)) => it.prove(proven),
             (Event::Checked(hash), Some(it)) => it.proof.checks = hash,
             (Event::Booted(boot_id), Some(it)) => it.boot_id = Some(boot_id),
+            (Event::ConfigLoaded(loaded), Some(it)) => it.loaded_config = Some(loaded),
             (Event::Disproven, Some(it)) => it.verified_on = None,
         }
         true

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use sandbar_api::{HostFacts, PodName, Target};
 use sandbar_runtime_config::Runtime;
 
-use super::{HostDiff, PodView, Resolved, Result};
+use super::{Error, HostDiff, LoadedConfig, PodView, Resolved, Result};
 
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -19,6 +19,9 @@ pub struct Observed {
     pub runtime: ObservedRuntime,
     /// Only worked out when some target needs a restart.
     pub restart_harms_pods: Result<bool>,
+    /// If it is known what the running container runtime has loaded.
+    pub loaded_config: Option<LoadedConfig>,
+    pub pending_edit: Option<PendingEdit>,
     pub last_good: Arc<HostDiff>,
     /// Of the change under way, `spec.desired` and `spec.next`.
     pub change: Option<Arc<HostDiff>>,
@@ -67,9 +70,19 @@ pub struct CriStatus {
     pub version: String,
     /// Differs after each start of the runtime.
     pub invocation: String,
+    pub started: Option<Timestamp>,
     /// `None` from a runtime that cannot tell, such as CRI-O before 1.30.
     pub handlers: Option<BTreeSet<String>>,
     pub sandboxes: Vec<Sandbox>,
+}
+
+/// What someone else has saved since the container runtime started, and a restart would load.
+#[derive(Clone, Debug, Default)]
+pub struct PendingEdit {
+    /// None if one was deleted.
+    pub files: Vec<PathBuf>,
+    /// Why the runtime would serve no CRI with it.
+    pub fatal: Option<Error>,
 }
 
 /// A running pod sandbox.

@@ -4,7 +4,7 @@ use std::path::{Component, PathBuf};
 use std::time::Duration;
 
 use sandbar_api::keys;
-use sandbar_runtime_config::Overrides;
+use sandbar_runtime_config::{Overrides, Runtime};
 
 use super::layout::STATE_DIR;
 
@@ -14,7 +14,8 @@ pub struct Settings {
     /// Where payloads go on the host. It must allow programs. A change counts once nothing is installed.
     #[arg(long, env = "SANDBAR_INSTALL_DIR", default_value = STATE_DIR, value_parser = own_dir, global = true)]
     pub install_dir: PathBuf,
-    /// How long the container runtime may stay silent after a change before the change is rolled back.
+    /// How long the container runtime may stay silent after a change before the change is rolled back. At the
+    /// default, k3s, RKE2 and k0s get five minutes.
     #[arg(long, env = "SANDBAR_GUARD_TIMEOUT", default_value = "1m", value_parser = Settings::parse_duration, global = true)]
     pub guard_timeout: Duration,
     /// The container runtime's socket on the host, if it is not detected.
@@ -69,6 +70,13 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// How long `runtime` may take to start.
+    pub fn start_timeout(&self, runtime: Option<&Runtime>) -> Duration {
+        let is_slow =
+            runtime.is_some_and(Runtime::starts_slowly) && self.guard_timeout == Self::default().guard_timeout;
+        if is_slow { Duration::from_mins(5) } else { self.guard_timeout }
+    }
+
     pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
         let parsed = text.parse::<kube::core::Duration>().ok().filter(|it| !it.is_negative()).map(Duration::from);
         let sensible = |it: &Duration| (Duration::from_secs(1)..=Duration::from_hours(24)).contains(it);

@@ -56,6 +56,16 @@ pub struct Installed {
     /// The last boot in which the host matched. Some hosts lose their `/etc` at each.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot_id: Option<String>,
+    /// Repairs write to the runtime's files too, so their times alone would show edits where there are none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loaded_config: Option<LoadedConfig>,
+}
+
+/// Others' part of the config that one invocation of the container runtime has loaded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LoadedConfig {
+    pub invocation: String,
+    pub digest: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -145,7 +155,18 @@ impl State {
 impl Installed {
     pub fn new(target: Target, retry: Option<String>) -> Self {
         let (handlers, repairs, proof) = Default::default();
-        Self { target, handlers, verified_on: None, repairs, repaired: None, halted: None, retry, proof, boot_id: None }
+        Self {
+            target,
+            handlers,
+            verified_on: None,
+            repairs,
+            repaired: None,
+            halted: None,
+            retry,
+            proof,
+            boot_id: None,
+            loaded_config: None,
+        }
     }
 
     /// It was taken on other nodes' proof.

@@ -82,6 +82,8 @@ pub struct Probe {
     pub handler: String,
     pub runtime_class: String,
     pub kind: ProbeKind,
+    /// Whether to see that a memory limit reaches the sandbox. A virtual machine has a size of its own.
+    pub tries_limit: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,6 +100,8 @@ pub enum ProbeKind {
 pub enum PodOutcome {
     /// With the kernel's release, if the runtime passes on a termination message.
     Sandboxed(Option<String>),
+    /// The same, but it saw more memory than its limit.
+    Unlimited(String),
     OnNodeKernel,
     Failed(String),
     TimedOut(String),

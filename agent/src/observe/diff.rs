@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use sandbar_api::{Reason, Target};
 use sandbar_payload::Integrity;
-use sandbar_runtime_config::Plan;
+use sandbar_runtime_config::{OthersConfig, Plan};
 
 use super::eligibility;
 use crate::host::Host;
@@ -26,6 +26,8 @@ pub(super) struct Comparison<'a> {
     pub runtime: &'a ObservedRuntime,
     pub background: &'a Background<'a>,
     pub unaudited: Vec<PathBuf>,
+    /// The same for every target.
+    pub others: Option<OthersConfig>,
 }
 
 /// The first error counts.
@@ -42,7 +44,8 @@ impl Comparison<'_> {
         let (host, resolved) = (self.host, resolve(target, self.host.facts, self.host.layout));
         let (mut blocker, has_modules) = (Blocker(resolved.error.clone()), modules::are_in_place(host, &resolved));
         blocker.or(eligibility::check(host, self.state, &resolved, has_modules));
-        let plan = self.config_edits(&resolved, &mut blocker);
+        let mut plan = self.config_edits(&resolved, &mut blocker);
+        self.others = self.others.take().or(plan.as_mut().map(|plan| std::mem::take(&mut plan.others)));
         let (first, files) =
             match resolved.payloads().find_map(|it| Some(Difference::Payload(it.clone(), self.damage(it)?))) {
                 Some(unstaged) => {

@@ -23,7 +23,11 @@ pub fn check(host: Host, state: &State, resolved: &Resolved, modules_loaded: boo
     }
     let dir = &host.layout.dir;
     if resolved.is_enabled() && host.root.file_system(dir).is_some_and(|it| it.flags().contains(FsFlags::ST_NOEXEC)) {
-        let message = format!("{} is on a noexec mount; set agent.installDir to another place", dir.display());
+        let message = format!(
+            "{} is on a noexec mount; set agent.installDir to another place, such as /var/lib/toolbox/sandbar on \
+             Container-Optimized OS",
+            dir.display()
+        );
         return Err(Error::new(Reason::InstallDirNotExecutable, message));
     }
     let is_new = state.last_good.is_none() && state.change.is_none() && !launcher::is_installed(host);

@@ -3,6 +3,7 @@
 mod diff;
 mod eligibility;
 mod garbage;
+mod loaded;
 mod origins;
 mod runtime;
 mod watched;
@@ -29,7 +30,8 @@ pub fn observe(
 ) -> Observed {
     let state = store.state();
     let runtime = finder.look(host, settings, state.change.as_ref());
-    let mut comparison = diff::Comparison { host, state, runtime: &runtime, background, unaudited: Vec::new() };
+    let mut comparison =
+        diff::Comparison { host, state, runtime: &runtime, background, unaudited: Vec::new(), others: None };
     // The spec's copy of a version comes first, since its download addresses are the newest.
     let mut diffs: Vec<Arc<HostDiff>> = Vec::new();
     let mut diff = |target: &Target| {
@@ -41,11 +43,16 @@ pub fn observe(
     let change = state.change.as_ref().map(|change| diff(&change.target));
     let last_good = diff(&state.last_good_target());
 
-    let restart_harms_pods = if change.is_some() || diffs.iter().any(|diff| diff.needs_restart()) {
+    let restart_harms_pods = if state.change.iter().any(|it| it.progress.restart.outdated().is_some())
+        || diffs.iter().any(|diff| diff.needs_restart())
+    {
         finder.restart_harms_pods(host, &runtime, &last_good.handler_names())
     } else {
         Ok(false)
     };
+    let stored = state.last_good.as_ref().and_then(|installed| installed.loaded_config.as_ref());
+    let pending_edit = (runtime.cri.as_ref().ok().zip(comparison.others))
+        .and_then(|(cri, others)| finder.configs.pending_edit(host.root, cri, others, stored));
     let sandboxes = runtime.cri.as_ref().map_or(&[][..], |cri| &cri.sandboxes);
     let mut observed = Observed {
         origins: origins::find(host, state, &last_good, sandboxes),
@@ -56,6 +63,8 @@ pub fn observe(
         unaudited: comparison.unaudited,
         runtime,
         restart_harms_pods,
+        loaded_config: finder.configs.loaded.clone(),
+        pending_edit,
         last_good,
         change,
         desired,

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use sandbar_api::Reason;
-use sandbar_runtime_config::{Runtime, detect};
+use sandbar_runtime_config::{Process, Runtime, detect};
 
+use super::loaded::ConfigHistory;
 use crate::host::{Host, System};
 use crate::model::{Change, CriStatus, Error, ObservedRuntime, Result, Settings};
 
@@ -14,7 +15,9 @@ pub struct RuntimeFinder {
     runtime: Option<Runtime>,
     invocation: Option<String>,
     last: Option<CriStatus>,
-    unit_kills_pods: Option<bool>,
+    /// Only for the moments in which systemd does not answer, since a reload may change it.
+    unit_kills_all: Option<bool>,
+    pub(super) configs: ConfigHistory,
 }
 
 impl RuntimeFinder {
@@ -30,7 +33,7 @@ impl RuntimeFinder {
             match detect(&host.system.processes(), host.root, &settings.overrides()) {
                 Ok(found) => {
                     answer = Some(ask(host.system, settings, &found));
-                    *self = Self { invocation: invocation(&answer), runtime: Some(found), ..Self::default() };
+                    (self.invocation, self.runtime, self.unit_kills_all) = (invocation(&answer), Some(found), None);
                 }
                 // A runtime that was known and is now gone is down, not unknown.
                 Err(refusal) => not_found = Some(refusal.into()),
@@ -57,16 +60,27 @@ impl RuntimeFinder {
         ours: &BTreeSet<String>,
     ) -> Result<bool> {
         let (Some(runtime), Ok(cri)) = (&observed.runtime, &observed.cri) else { return Ok(false) };
-        let kills = match self.unit_kills_pods {
-            Some(known) => known,
-            None => *self.unit_kills_pods.insert(unit_kills_pods(host, runtime)?),
-        };
-        // CRI-O keeps ordinary pods in scopes of their own, but does not reliably find VM shims again.
-        Ok(if runtime.is_crio() { cri.sandboxes.iter().any(|it| ours.contains(&it.handler)) } else { kills })
+        let kills_all = unit_kills_all(host, runtime).or_else(|error| self.unit_kills_all.ok_or(error))?;
+        self.unit_kills_all = Some(kills_all);
+        if !runtime.is_crio() {
+            return Ok(kills_all);
+        }
+        // CRI-O does not reliably find VM shims again, even those that live.
+        let in_unit = |process: &Process| process.unit.as_ref() == Some(&runtime.unit) && serves_a_pod(process, cri);
+        Ok(cri.sandboxes.iter().any(|it| ours.contains(&it.handler))
+            || (kills_all && host.system.pod_monitors().iter().any(in_unit)))
     }
 }
 
-fn unit_kills_pods(host: Host, runtime: &Runtime) -> Result<bool> {
+/// A probe's shim does not, nor does the conmon of a passing `exec`.
+fn serves_a_pod(monitor: &Process, cri: &CriStatus) -> bool {
+    match monitor.flag(&["id"]) {
+        Some(id) => cri.sandboxes.iter().any(|sandbox| sandbox.id == id),
+        None => !monitor.has_word("-e") && !monitor.has_word("--exec"),
+    }
+}
+
+fn unit_kills_all(host: Host, runtime: &Runtime) -> Result<bool> {
     let unit = host.system.unit(&runtime.unit).map_err(|error| {
         Error::new(Reason::RuntimeUnsupported, format!("cannot ask systemd about {}: {error}", runtime.unit))
     })?;

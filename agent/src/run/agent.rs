@@ -225,7 +225,8 @@ impl Agent {
     }
 
     fn context<'a>(&'a self, observed: &'a Observed, view: Option<&'a View>) -> Context<'a> {
-        let (now, guard_timeout) = (self.world.system.now(), self.world.settings.guard_timeout);
+        let (now, guard_timeout) =
+            (self.world.system.now(), self.world.settings.start_timeout(observed.runtime.runtime.as_ref()));
         Context { now, state: self.store.state(), observed, memory: &self.memory, view, guard_timeout }
     }
 

@@ -231,6 +231,9 @@ pub struct HandlerStatus {
     /// The kernel release that the probe pod saw.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guest_kernel: Option<String>,
+    /// The probe's memory limit did not reach its sandbox, so other pods' limits do not either. Tried for gVisor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub limits_ignored: bool,
     /// Why no probe pod has run yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,

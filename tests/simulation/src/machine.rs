@@ -62,6 +62,9 @@ pub(crate) struct State {
     pub allergic: bool,
     pub start_takes: Duration,
     pub answers_from: Timestamp,
+    pub activation_takes: Duration,
+    pub active_from: Timestamp,
+    pub kill_mode: Option<&'static str>,
     pub dies_of_probes: bool,
     pub loses_deployments: bool,
     pub os: Os,
@@ -159,6 +162,16 @@ impl Machine {
     /// From now on its container runtime answers only so long after each start.
     pub fn become_slow(&self, start_takes: Duration) {
         self.state().start_takes = start_takes;
+    }
+
+    /// From now on its container runtime's unit becomes active only so long after a restart, as RKE2's does.
+    pub fn activate_slowly(&self, takes: Duration) {
+        self.state().activation_takes = takes;
+    }
+
+    /// As an edit of the unit and a reload of systemd do.
+    pub fn set_kill_mode(&self, mode: &'static str) {
+        self.state().kill_mode = Some(mode);
     }
 
     /// From now on a probe pod ends its container runtime.

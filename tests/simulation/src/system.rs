@@ -97,6 +97,10 @@ impl Processes for SimulatedSystem {
         self.machine.served().map(|_| (2, "containerd")).into_iter().chain([(3, "kubelet")]).map(process).collect()
     }
 
+    fn pod_monitors(&self) -> Vec<Process> {
+        Vec::new()
+    }
+
     fn running_programs(&self) -> BTreeSet<PathBuf> {
         self.shims().into_values().collect()
     }
@@ -104,7 +108,7 @@ impl Processes for SimulatedSystem {
 
 impl Commands for SimulatedSystem {
     fn run(&self, command: &[&str], _: Duration) -> io::Result<Output> {
-        if matches!(command, ["systemd-sysext", ..] | ["rpm-ostree", "install" | "uninstall" | "cleanup", ..]) {
+        if matches!(command, ["systemd-sysext", "refresh"] | ["rpm-ostree", "install" | "uninstall" | "cleanup", ..]) {
             self.machine.before("a change to the OS");
         }
         if let Some(stdout) = self.machine.ask_about_guest_image(command) {
@@ -123,9 +127,15 @@ impl Cri for SimulatedSystem {
             name: "containerd".into(),
             version: state.version.into(),
             invocation: state.starts.to_string(),
+            // The files' times are real, and the clock is not.
+            started: None,
             handlers: Some(served),
             sandboxes: state.sandboxes.clone(),
         })
+    }
+
+    fn remove_stopped_sandboxes(&self, _: &Path, _: &BTreeSet<String>) -> io::Result<()> {
+        Err(io::Error::other("this is containerd"))
     }
 
     fn snapshotters(&self, _: &Path) -> io::Result<BTreeSet<String>> {
@@ -135,17 +145,28 @@ impl Cri for SimulatedSystem {
 
 impl Systemd for SimulatedSystem {
     fn unit(&self, _: &str) -> io::Result<Unit> {
-        let state = if self.machine.served().is_some() { "active" } else { "failed" };
-        Ok(Unit { state: state.into(), kill_mode: "process".into() })
+        let (is_up, machine) = (self.machine.served().is_some(), self.machine.state());
+        let state = if is_up && self.now() < machine.active_from {
+            "activating"
+        } else if is_up {
+            "active"
+        } else {
+            "failed"
+        };
+        Ok(Unit { state: state.into(), kill_mode: machine.kill_mode.unwrap_or("process").into() })
     }
 
-    fn restart_unit(&self, name: &str, _: Duration) -> io::Result<()> {
+    fn restart_unit(&self, name: &str, timeout: Duration) -> io::Result<()> {
         self.machine.before("a restart");
         if self.is_shutting_down() {
             return Err(io::Error::other("the transaction is destructive, or there is no bus"));
         }
         if name != guard::NAME {
-            return self.machine.start_runtime();
+            self.machine.start_runtime()?;
+            let takes = self.machine.state().activation_takes;
+            self.machine.state().active_from = self.now() + takes;
+            self.machine.clock.pass(takes.min(timeout));
+            return if takes <= timeout { Ok(()) } else { Err(io::ErrorKind::TimedOut.into()) };
         }
         self.machine.state().guard_runs = self.machine.has_guard_files();
         Ok(())
@@ -154,6 +175,10 @@ impl Systemd for SimulatedSystem {
     fn forget_unit(&self, _: &str) -> io::Result<()> {
         self.machine.before("a stop");
         self.machine.state().guard_runs = false;
+        Ok(())
+    }
+
+    fn reload(&self) -> io::Result<()> {
         Ok(())
     }
 

@@ -42,6 +42,11 @@ impl Node<'_> {
         self.set_fault(&format!("module-{module}"), missing);
     }
 
+    /// Whether QEMU fails, though `/dev/kvm` opens.
+    pub fn set_kvm_broken(&self, broken: bool) {
+        self.set_fault("kvm", broken);
+    }
+
     /// What the Kata shim started a pod with: its effective config by dotted key, such as
     /// `hypervisor.qemu.default_memory`, and `shim.flavor` (`go` or `rust`), `shim.version` and `shim.config`.
     #[track_caller]

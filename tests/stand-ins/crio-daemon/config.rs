@@ -87,8 +87,7 @@ impl Config {
             let _ = writeln!(text, "[plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.'{name}']");
             let settings = if handler.is_vm() {
                 format!(
-                    "runtime_type = 'io.containerd.vm.v2'\nruntime_path = '{path}'\noptions.ConfigPath = '{config}'\n\
-                     options.TypeUrl = 'io.containerd.runsc.v1.options'\n"
+                    "runtime_type = 'io.containerd.vm.v2'\nruntime_path = '{path}'\noptions.ConfigPath = '{config}'\n"
                 )
             } else {
                 // With systemd, conmon gets a scope of its own. Otherwise it stays in CRI-O's unit, as shims always do.

@@ -1,6 +1,8 @@
 //! Each install method, runtime and container runtime, proved by a sandboxed pod.
 
+mod crio;
 mod kata;
+mod lookalikes;
 mod methods;
 mod mirrors;
 mod mixed;

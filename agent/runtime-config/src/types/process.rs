@@ -45,11 +45,11 @@ impl Process {
         is_variant_of(self.program(), name)
     }
 
-    pub(crate) fn has_word(&self, word: &str) -> bool {
+    pub fn has_word(&self, word: &str) -> bool {
         self.words().contains(&word)
     }
 
-    pub(crate) fn flag(&self, names: &[&str]) -> Option<&str> {
+    pub fn flag(&self, names: &[&str]) -> Option<&str> {
         flag(&self.words(), names)
     }
 

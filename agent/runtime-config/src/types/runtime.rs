@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -52,9 +51,9 @@ impl Runtime {
         self.flavor == Flavor::K0s
     }
 
-    /// How long its unit may take to start. A distribution's also starts a kubelet, and perhaps a control plane.
-    pub fn start_timeout(&self, usual: Duration) -> Duration {
-        if matches!(self.flavor, Flavor::K3s | Flavor::Rke2 | Flavor::K0s) { usual * 5 } else { usual }
+    /// Whether its unit also starts a kubelet, and perhaps a control plane.
+    pub fn starts_slowly(&self) -> bool {
+        matches!(self.flavor, Flavor::K3s | Flavor::Rke2 | Flavor::K0s)
     }
 
     pub fn is_crio(&self) -> bool {

@@ -163,7 +163,15 @@ impl Report<'_> {
         }
         if !self.scheduling.proven.is_empty() && !self.scheduling.tainted {
             let names = Vec::from_iter(&self.scheduling.proven);
-            return Finding::new(true, Reason::Verified, format!("serving {}", text::some_of(&names, 10)));
+            let mut handlers = self.context.state.last_good.iter().flat_map(|installed| &installed.handlers);
+            let warning = handlers.find(|it| it.limits_ignored).map(|it| {
+                format!(
+                    "; pods' limits do not reach the sandboxes of {}, as on cgroup v1 with the systemd driver",
+                    it.name
+                )
+            });
+            let message = format!("serving {}{}", text::some_of(&names, 10), warning.unwrap_or_default());
+            return Finding::new(true, Reason::Verified, message);
         }
         match &self.decision.activity {
             _ if !self.context.observed.last_good.is_enabled() => {

@@ -75,6 +75,8 @@ impl Case {
             kvm: false,
             runtime: ObservedRuntime { runtime, version: Some("2.1".into()), cri: Ok(CriStatus::default()) },
             restart_harms_pods: Ok(false),
+            loaded_config: None,
+            pending_edit: None,
             last_good: diff(&good, &[]),
             change: None,
             desired: Some(diff(&good, &[])),

@@ -35,6 +35,54 @@ fn a_runtime_that_starts_more_slowly_than_the_guard_allows_is_let_start_in_the_e
 }
 
 #[test]
+fn a_unit_that_is_still_starting_while_its_cri_answers_is_waited_for() {
+    let (mut world, machine) = world("archive", &json!({}));
+    let starts = machine.starts();
+    machine.activate_slowly(Duration::from_mins(3));
+    world.select(NODE, true);
+    pass(&mut world, 10);
+    assert_eq!((standing(&world), machine.starts()), ("Enabled AsExpected".to_owned(), starts + 1));
+}
+
+#[test]
+fn a_kill_mode_that_changes_with_no_restart_changes_the_cost() {
+    let (mut world, machine) = world("archive", &json!({}));
+    world.store().patch(Kind::Pool, objects::NAME, &json!({"spec": {"rollout": {"paused": true}}}));
+    world.select(NODE, true);
+    for (mode, cost) in [("process", "RuntimeRestart"), ("control-group", "Drain")] {
+        machine.set_kill_mode(mode);
+        world.nodes.get_mut(NODE).unwrap().wake();
+        pass(&mut world, 1);
+        assert_eq!(world.get(Kind::SandboxNode, NODE)["status"]["next"]["disruption"], cost);
+    }
+}
+
+#[test]
+fn a_restart_waits_for_someone_elses_edit_unless_it_changes_nothing_or_the_node_is_new() {
+    for (line, taints, is_blocked) in [
+        ("oom_score = 1", json!([]), true),
+        ("# A note.", json!([]), false),
+        ("oom_score = 1", json!([{"key": "new", "effect": "NoSchedule"}]), false),
+    ] {
+        let (mut world, machine) = world("archive", &json!({}));
+        world.store().patch(Kind::Pool, objects::NAME, &json!({"spec": {"startupTaints": ["new"]}}));
+        world.store().patch(Kind::Node, NODE, &json!({"spec": {"taints": taints}}));
+        pass(&mut world, 1);
+        machine.write(CONFIG, [format!("{line}\n").into_bytes(), read(&machine, CONFIG).unwrap()].concat());
+        world.select(NODE, true);
+        pass(&mut world, 1);
+        let report = world.get(Kind::SandboxNode, NODE);
+        assert_eq!(report["status"]["next"]["reason"] == "PendingRuntimeEdit", is_blocked, "{report}");
+        if is_blocked {
+            assert!(report["spec"]["desired"].is_null());
+            machine.restart_runtime();
+            pass(&mut world, 1);
+        }
+        assert_eq!(standing(&world), "Enabled AsExpected");
+    }
+}
+
+#[test]
 fn manual_reboots_end_in_a_failure_or_a_finish_however_late_they_come() {
     let (mut world, machine) = world("rpmOstree", &json!({"reboot": "Manual"}));
     let reboot_days_later = |world: &mut World| {

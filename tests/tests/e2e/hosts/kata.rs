@@ -79,7 +79,7 @@ fn ineligible_until_it_has_all(solo: &Solo, four: &Payload) {
         report.text("/status/next/message").to_owned()
     };
     let (before, starts, object) = (node.snapshot(), node.containerd_starts(), node.object());
-    // Firecracker comes with the Go shim alone, which has had an archive of its own since 4.1.
+    // The Go shim has had an archive of its own since 4.1.
     let handlers = json!([{"name": "kata-fc"}, {"name": "kata-clh-runtime-rs"}]);
     solo.offer("both", &kata("archive", &[four, &cluster.kata_go("4.1.0")], &handlers));
     node.join();

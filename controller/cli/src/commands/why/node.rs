@@ -116,6 +116,7 @@ impl Report {
             format!("{} {}, {}, kernel {}, {runtime}, {kvm}", host.os, host.os_version, host.architecture, host.kernel)
         });
         let handler = |it: &HandlerStatus| match &it.guest_kernel {
+            Some(_) if it.limits_ignored => format!("{} (a sandbox ran, but outside its pod's limits)", it.name),
             Some(kernel) => format!("{} (a sandbox ran, on kernel {kernel})", it.name),
             None => format!("{} (no sandbox has been seen to run)", it.name),
         };
