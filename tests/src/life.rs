@@ -61,7 +61,15 @@ impl Release {
         cluster.delete("sandboxpool", name);
         node.wait_for("to wait for both sandboxes", |it| it.items("/status/next/blockedBy").len() == 2);
         new.assert_undisturbed();
+        // A sandbox that cannot be removed leaves its shim, until a restart of the runtime hides that.
         old.delete();
+        wait_until("the first version's programs to end", || {
+            node.try_sh(
+                r#"for program in $(readlink /proc/[0-9]*/exe | grep /payloads/); do
+                    ! grep -qx 1 "${program%%/files/*}/files/VERSION" || { echo "$program" >&2; exit 1; }
+                done"#,
+            )
+        });
         new.delete();
         cluster.wait_until_gone("sandboxpool", name);
         wait_until("sandbar's directory to go", || node.try_sh("! find /var/lib/sandbar -maxdepth 2 2>/dev/null"));

@@ -104,8 +104,8 @@ struct PodSandboxMetadata {
     namespace: String,
 }
 
-/// Also for stopping and removing a sandbox.
-#[derive(Clone, Message)]
+/// Also for removing a sandbox.
+#[derive(Message)]
 struct PodSandboxStatusRequest {
     #[prost(string, tag = 1)]
     id: String,
@@ -268,12 +268,14 @@ pub(super) async fn snapshotters(socket: &Path) -> Result<BTreeSet<String>, CriE
 pub(super) async fn remove_stopped(socket: &Path, handlers: &BTreeSet<String>) -> Result<(), CriError> {
     let mut client = Client::connect(socket).await?;
     let list: ListPodSandboxResponse = client.call("/runtime.v1.RuntimeService/ListPodSandbox", Empty {}).await?;
+    let mut result = Ok(());
     for PodSandbox { id, .. } in list.items.into_iter().filter(|item| item.state != 0) {
         if handlers.contains(&client.crio_handler(&id).await?) {
+            // This stops it too. One that will not go is no reason to leave the others.
             let sandbox = PodSandboxStatusRequest { id, verbose: false };
-            client.call::<_, Empty>("/runtime.v1.RuntimeService/StopPodSandbox", sandbox.clone()).await?;
-            client.call::<_, Empty>("/runtime.v1.RuntimeService/RemovePodSandbox", sandbox).await?;
+            result = result
+                .and(client.call("/runtime.v1.RuntimeService/RemovePodSandbox", sandbox).await.map(|Empty {}| ()));
         }
     }
-    Ok(())
+    Ok(result?)
 }

@@ -11,8 +11,13 @@ const LINES: usize = 15;
 /// So that all lines fit into a status.
 const LINE_LENGTH: usize = 250;
 /// What a healthy CRI-O and healthy shims log as errors.
-const NOISE: [&str; 4] =
-    ["Unable to determine version of runtime handler", "OCI runtime features failed", "post event", "inactive stream"];
+const NOISE: [&str; 5] = [
+    "Unable to determine version of runtime handler",
+    "OCI runtime features failed",
+    "post event",
+    "inactive stream",
+    "from queue because of retry count",
+];
 /// Words of lines about a handler, a shim or a hypervisor.
 const TELLING: [&str; 11] = [
     "runtime handler",

@@ -13,8 +13,10 @@ pub(super) fn render(config: &ShimConfig) -> Result<Vec<ShimFile>> {
     table.set(&["binary_name"], &*config.shim.with_file_name("runsc"));
     table.set(&[FLAGS, "systemd-cgroup"], config.systemd_cgroup);
     if config.crio {
-        // CRI-O starts a shim for each container, and those of a pod must find each other.
-        table.set(&["grouping"], true);
+        // CRI-O could never remove a container otherwise, and its shim would stay. By default runsc keeps a file in the
+        // container's root, which is unmounted by then. `grouping` stays off for the same end: a shim that still has
+        // other containers answers with nothing, which CRI-O takes for a failure.
+        table.set(&[FLAGS, "overlay2"], "none");
     }
     table.merge(config.merged()?);
 
