@@ -55,6 +55,7 @@ fn someone_elses_sandbox(solo: &Solo) {
         spec
     };
     pause(solo, true);
+    cluster.patch("sandboxpool", node.name(), &json!({"spec": {"disruption": {"barePods": "Evict"}}}));
     solo.offer("unknown", &annotated("device.crio.io"));
     node.join();
     assert_has(node.wait_for_phase("Ineligible").text("/status/next/message"), &["no annotation device.crio.io"]);
