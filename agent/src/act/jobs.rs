@@ -112,7 +112,7 @@ impl Jobs {
         let work = move || {
             let host = Host { root: &root, system: &*world.system, layout: &layout, facts: &facts };
             let cancelled = || cancelled.load(Ordering::Relaxed);
-            let progress = |it: sandbar_payload::Progress| {
+            let progress = |it: payload::Progress| {
                 let _ = transfer.lock().map(|mut transfer| transfer.advance(it.bytes, it.total, host.system.now()));
             };
             let _ = sender.send(match &own {

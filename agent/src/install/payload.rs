@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use sandbar_api::{Reason, Source};
-use sandbar_payload::{BlobSignature, ErrorKind, Integrity, Network, Progress, Proxy, Request};
+pub use sandbar_payload::Progress;
+use sandbar_payload::{BlobSignature, ErrorKind, Integrity, Network, Proxy, Request};
 
 use super::method;
 use super::node_settings::NodeSettings;
