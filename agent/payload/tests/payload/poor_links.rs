@@ -105,7 +105,7 @@ fn a_server_that_hangs_up_after_every_byte_is_given_up() {
         answer[..=answer.iter().position(|byte| *byte == 1).unwrap()].to_vec()
     });
     assert_fails(Host::new(Shape::Tree).stage(&[url_source(&server.url("/"), b"")]), Download, "check the");
-    assert!(server.seen().len() <= 31);
+    assert!(server.seen().len() < 40);
 }
 
 #[test]

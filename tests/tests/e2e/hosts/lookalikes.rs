@@ -96,8 +96,11 @@ fn hand_made(solo: &Solo) {
     assert_has(&solo.wait_until_failed("RuntimeConfigUnsafe"), &[CONFIG, "registry.mirrors"]);
     assert_eq!(node.containerd_starts(), starts);
 
+    // The agent would go on at once, and the snapshot hold its files.
+    node.sh("kill -STOP $(pidof /sandbar-agent)");
     node.write(CONFIG, format!("oom_score = 0\n{loaded}"));
     let before = node.snapshot();
+    node.sh("kill -CONT $(pidof /sandbar-agent)");
     solo.wait_until_serving("1");
     solo.run_sandbox("hand-made", "runsc").delete();
 
