@@ -126,6 +126,8 @@ impl Reusable {
             let node = cluster.node(new.name());
             node.assert_unchanged_since(snapshot);
             node.sh("if mountpoint -q /var/lib/sandbar; then exit 1; fi; rm -rf /var/lib/sandbar/*");
+            // A config that was put back by hand is a pending edit to the next agent.
+            node.sh("[ -z \"$(find /etc/containerd -type f -cnewer /run/containerd/containerd.sock)\" ] || systemctl restart containerd");
             cluster.patch("node", new.name(), &restoring_patch(&node.object(), new));
         }
         // New agents and new SandboxNodes remember no failure, no repair and no log line of the last test.
