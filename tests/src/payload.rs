@@ -30,9 +30,6 @@ impl Payload {
 impl Cluster {
     /// `runsc` and `containerd-shim-runsc-v1`, at the top of a tar.zst.
     pub fn gvisor(&self) -> Payload {
-        // Two callers at once would write the same file.
-        static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
-        let _turn = TURN.lock();
         Payload::printed_by(&mut self.lab(&["payload"]))
     }
 

@@ -261,6 +261,8 @@ start_controllers() {
 publish() {
   local name=${2:-${1##*/}}
   [[ -f $1 ]] || die "there is no file $1"
-  cp --remove-destination "$1" "$STATE/files/$name"
+  # A node may be downloading the last copy, and another test may be making the next.
+  cp "$1" "$STATE/files/$name.$$"
+  mv --force --no-target-directory "$STATE/files/$name.$$" "$STATE/files/$name"
   echo "http://$CONTROL_PLANE:8080/$name $(digest_of "$1")"
 }
