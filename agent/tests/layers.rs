@@ -13,7 +13,20 @@ const ARROWS: [(&str, &[&str]); 8] = [
     ("install", &["host", "model", "sandbar_payload", "sandbar_runtime_config"]),
     ("observe", &["install", "host", "model", "sandbar_payload", "sandbar_runtime_config"]),
     ("act", &["install", "host", "cluster", "model", "sandbar_runtime_config"]),
-    ("run", &["act", "observe", "install", "cluster", "host", "decide", "model", "sandbar_service"]),
+    (
+        "run",
+        &[
+            "act",
+            "observe",
+            "install",
+            "cluster",
+            "host",
+            "decide",
+            "model",
+            "sandbar_runtime_config",
+            "sandbar_service",
+        ],
+    ),
 ];
 const IMPURE: [&str; 10] = [
     "std::fs",
