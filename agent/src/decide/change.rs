@@ -225,9 +225,8 @@ impl Forward<'_> {
             || context.grant().is_some_and(|it| it.proven && is_same_grant(it, &self.change.grant))
         {
             let why = |verify| Some(&full).filter(|_| verify == Verification::Sandbox);
-            return Ok(
-                context.proven(self.diff.handlers().map(|(_, it)| listed(&it.name, why(it.verify))).collect(), None)
-            );
+            return Ok(context
+                .proven(self.diff.handlers().map(|(_, it)| listed(&it.name, why(it.verification()))).collect(), None));
         }
         // Another node can be the canary, unless waiting keeps this one closed.
         let may_wait = good.works() && !self.progress.drain.is_cordoned() && self.progress.release.is_none();

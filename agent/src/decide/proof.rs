@@ -50,7 +50,7 @@ impl Prover<'_> {
             Some(Proof { ordinary_pod_is_next: true, .. }) => Err(self.run(name, ProbeKind::Ordinary)),
             _ => Err(self.run(name, ProbeKind::Sandbox)),
         };
-        self.diff.handlers().map(|(_, handler)| probe(&handler.name, handler.verify)).collect()
+        self.diff.handlers().map(|(_, handler)| probe(&handler.name, handler.verification())).collect()
     }
 
     /// Gives [`checks_hash`] once all have passed.
@@ -135,7 +135,7 @@ pub(super) fn checks_hash(context: &Context) -> Option<String> {
 
 /// `None` once the API server has said that it would admit the target's probes.
 pub(super) fn check_admission(context: &Context, diff: &Arc<HostDiff>) -> Option<(Decision, Option<Error>)> {
-    let probed = diff.handlers().filter(|(_, handler)| handler.verify == Verification::Sandbox);
+    let probed = diff.handlers().filter(|(_, handler)| handler.verification() == Verification::Sandbox);
     let classes =
         probed.filter_map(|(_, it)| context.spec()?.runtime_classes.get(&it.name).cloned()).collect::<Vec<_>>();
     let is_new = diff.version() != context.observed.last_good.version();

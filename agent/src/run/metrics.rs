@@ -92,7 +92,7 @@ impl Metrics {
         let Some(installed) = &state.last_good else { return };
         // Where no time is stored, the version's grant is the last that anything was known.
         let at = installed.proof.at.or(state.accepted_grant().map(|grant| grant.at.0)).unwrap_or_default();
-        for handler in installed.target.handlers().filter(|handler| handler.verify == Verification::Sandbox) {
+        for handler in installed.target.handlers().filter(|handler| handler.verification() == Verification::Sandbox) {
             self.proven_at.get_or_create(&[("handler", handler.name.clone())]).set(at.as_second());
         }
     }

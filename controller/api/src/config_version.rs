@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use toml_edit::TableLike;
 
 use crate::frozen::parse_config;
-use crate::{FrozenExtension, Handler, Install, Source};
+use crate::{FrozenExtension, Handler, Install, Needs, Snapshotter, Source};
 
 /// The `configVersion` of a node with nothing installed.
 pub const NO_VERSION: &str = "none";
@@ -31,12 +31,41 @@ pub fn short_hash(text: &str, digits: usize) -> String {
 fn extension_shape(extension: &FrozenExtension) -> Value {
     let handlers: BTreeMap<_, _> = extension.handlers.iter().map(|it| (&it.name, handler_shape(it))).collect();
     let needs = &extension.requires;
-    json!([
+    let released = json!([
         extension.runtime,
         install_shape(&extension.install),
         [needs.devices, needs.kernel_modules, needs.cpu_flags],
         handlers.values().collect::<Vec<_>>(),
-    ])
+    ]);
+    let snapshotters: BTreeMap<_, _> =
+        extension.snapshotters.iter().map(|it| (&it.name, snapshotter_shape(it))).collect();
+    let added = [("arch", json!(needs.arch)), ("files", json!(needs.files)), ("snapshotters", json!(snapshotters))];
+    with_added(released, added)
+}
+
+/// Appends the fields that are set.
+fn with_added<const N: usize>(mut shape: Value, added: [(&str, Value); N]) -> Value {
+    let is_set = |(_, value): &(&str, Value)| ![Value::Null, json!([]), json!({})].contains(value);
+    if let Value::Array(items) = &mut shape {
+        items.extend(added.into_iter().filter(is_set).map(|(name, value)| json!([name, ordered(value)])));
+    }
+    shape
+}
+
+fn ordered(value: Value) -> Value {
+    match value {
+        Value::Object(map) => {
+            let entries: BTreeMap<_, _> = map.into_iter().map(|(key, value)| (key, ordered(value))).collect();
+            json!(["table", entries.into_iter().collect::<Vec<_>>()])
+        }
+        Value::Array(items) => items.into_iter().map(ordered).collect(),
+        plain => plain,
+    }
+}
+
+fn snapshotter_shape(snapshotter: &Snapshotter) -> Value {
+    let Snapshotter { type_, program, device, config, name: _, size: _ } = snapshotter;
+    json!([type_, program, device, snapshotter.size_mib(), config_shape(config.as_deref())])
 }
 
 fn install_shape(install: &Install) -> Value {
@@ -58,11 +87,22 @@ fn install_shape(install: &Install) -> Value {
 }
 
 fn handler_shape(handler: &Handler) -> Value {
-    // By meaning, so that a comment or a line ending rolls nothing.
-    let config = handler.config.as_deref().and_then(|config| parse_config(config).ok());
-    let config = config.filter(|config| !config.is_empty()).map(|config| table_shape(config.as_table()));
-    let Handler { name, shim, type_, base_config, pod_annotations, snapshotter, verify, config: _ } = handler;
-    json!([name, shim, type_, base_config, config, pod_annotations, snapshotter, verify])
+    let Handler { name, shim, type_, base_config, config, pod_annotations, snapshotter, .. } = handler;
+    let (config, verify) = (config_shape(config.as_deref()), handler.verification());
+    let added = [
+        ("requires", json!(handler.requires.as_ref().map(|it| (Needs::asked(it), it.defaults)))),
+        ("ociRuntime", json!(handler.oci_runtime)),
+        ("options", json!(handler.options)),
+        ("guestPull", json!(handler.guest_pull.then_some(true))),
+        ("verifyPeriodically", json!(handler.verify_periodically)),
+    ];
+    with_added(json!([name, shim, type_, base_config, config, pod_annotations, snapshotter, verify]), added)
+}
+
+/// By meaning, so that a comment or a line ending rolls nothing.
+fn config_shape(config: Option<&str>) -> Option<Value> {
+    let config = config.and_then(|config| parse_config(config).ok());
+    config.filter(|config| !config.is_empty()).map(|config| table_shape(config.as_table()))
 }
 
 fn table_shape(table: &dyn TableLike) -> Value {
@@ -129,6 +169,10 @@ mod tests {
         every_annotation["handlers"][0]["podAnnotations"] = json!(["io.katacontainers.*"]);
         assert_eq!(version(&[("kata", every_annotation)]), "c50e75db5a");
         assert_eq!(version(&[("kata", kata())]), "fe8621c7d9");
+        // What follows from a handler's name is not in the hash.
+        let mut confidential = kata();
+        confidential["handlers"][0]["name"] = "kata-qemu-snp".into();
+        assert_eq!(version(&[("kata", confidential)]), "367278f682");
     }
 
     #[test]
@@ -162,5 +206,13 @@ mod tests {
         let packages = |from_node| json!({"rpmOstree": {"packages": ["a"], "nodeExtensionsImage": from_node}});
         assert_ne!(edited("", "install", packages(true)), edited("", "install", packages(false)));
         assert_ne!(edited("", "requires", json!({"kernelModules": ["tun"]})), plain);
+        for requires in [json!({"arch": ["amd64"]}), json!({"files": [{"path": "/a"}]})] {
+            assert_ne!(edited("", "requires", requires.clone()), plain);
+            assert_ne!(edited("/handlers/0", "requires", requires), plain);
+        }
+        assert_ne!(edited("", "snapshotters", json!([{"name": "a", "type": "Erofs"}])), plain);
+        assert_ne!(edited("/handlers/0", "options", json!({"a": 1})), plain);
+        assert_ne!(edited("/handlers/0", "verifyPeriodically", json!(false)), plain);
+        assert_eq!(edited("/handlers/0", "options", json!({})), plain);
     }
 }

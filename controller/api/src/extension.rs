@@ -1,10 +1,13 @@
 //! `SandboxExtension`: what to install.
 
+use std::collections::BTreeMap;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::conditions::Condition;
+use crate::{Requires, Snapshotter};
 
 /// A sandbox runtime: where its files come from and which handlers it offers.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,9 +22,12 @@ pub struct SandboxExtensionSpec {
     pub version: Option<String>,
     /// How the files get to a node. Set exactly one method.
     pub install: Install,
-    /// What a node needs, added to the runtime's own needs.
+    /// What a node needs for any of the handlers, added to the runtime's own needs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requires: Option<Requires>,
+    /// The containerd snapshotters to set up for handlers that name them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub snapshotters: Vec<Snapshotter>,
     /// The handlers to register with the container runtime.
     pub handlers: Vec<Handler>,
 }
@@ -145,63 +151,61 @@ impl Source {
     }
 }
 
-/// What a node needs. A node that lacks any of it is ineligible and stays untouched.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Requires {
-    /// Device files that must open, such as `/dev/kvm`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub devices: Vec<String>,
-    /// Kernel modules, which are loaded now and at each boot.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub kernel_modules: Vec<String>,
-    /// Flags in `/proc/cpuinfo`. `a|b` asks for either.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub cpu_flags: Vec<String>,
-    /// Set to false to leave out the runtime's own needs.
-    #[serde(default = "yes")]
-    pub defaults: bool,
-}
-
-const fn yes() -> bool {
-    true
-}
-
 /// A handler that a RuntimeClass can name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Handler {
     /// The handler's identity, across versions and extensions.
     pub name: String,
-    /// The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`.
+    /// What a node needs for this handler, added to the extension's needs and to those that follow from its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requires: Option<Requires>,
+    /// The containerd shim: a path inside the payload, or an absolute one. `Custom` needs this or `ociRuntime`.
     /// For Kata the agent finds it from the handler's name and the release's layout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shim: Option<String>,
+    /// For `Custom`, in place of `shim`: a plain OCI runtime such as crun, inside the payload or absolute.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oci_runtime: Option<String>,
     /// containerd's `runtime_type`. Defaults from the runtime, or from the shim's name.
     #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
     pub type_: Option<String>,
     /// A shipped config file to start from: a path inside the payload, or an absolute one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_config: Option<String>,
-    /// TOML to lay over `baseConfig`.
+    /// TOML to lay over `baseConfig`. For Kata, a hypervisor's `extra_kernel_params` is added to its `kernel_params`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config: Option<String>,
     /// Patterns of pod annotations to pass to the shim. For Kata it defaults to `sandbar.dev/enabled-in-config`,
     /// which stands for the `enable_annotations` of the handler's config.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_annotations: Option<Vec<String>>,
-    /// A containerd snapshotter for this handler. It must exist on the node.
+    /// Further settings for the handler's entry in the container runtime's config, such as `SystemdCgroup` or
+    /// `base_runtime_spec` for containerd, and `monitor_path` for CRI-O.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "crate::shapes::any_map")]
+    pub options: BTreeMap<String, serde_json::Value>,
+    /// One of the extension's `snapshotters`, or else one that containerd has on the node already.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshotter: Option<String>,
-    /// `Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime.
-    #[serde(default)]
-    pub verify: Verification,
+    /// For Kata: the guest pulls a container's image itself, with no snapshotter.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub guest_pull: bool,
+    /// How it is proven before the node opens. `Sandbox`: a probe pod sees another kernel. `Pod`: it runs under this
+    /// handler's program, on any kernel. `Handler`: the container runtime lists it. Defaults to `Sandbox`, but to
+    /// `Handler` for `kata-remote`, where each pod is a machine to pay for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verification>,
+    /// Whether it is also probed and checked at the pool's interval. Defaults to true, but to false for `kata-remote`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify_periodically: Option<bool>,
 }
 
 /// How far a handler is proven.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Verification {
     Handler,
+    Pod,
     #[default]
     Sandbox,
 }

@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 use toml_edit::DocumentMut;
 
 use crate::config_version::{self, NO_VERSION};
-use crate::{Handler, Install, Runtime, SandboxExtensionSpec, Source, misplaced, text};
+use crate::kata::{SHIM, Variant};
+use crate::{
+    Handler, Install, Needs, Runtime, SandboxExtensionSpec, Snapshotter, Source, Verification, misplaced, options, text,
+};
 
-/// The flags of which x86 processors need one for KVM. Other architectures have no such flag.
-pub const X86_VIRTUALIZATION: &str = "vmx|svm";
+/// The engines whose shims are built on runwasi.
+const RUNWASI: [&str; 8] = ["lunatic", "slight", "spin", "wamr", "wasmedge", "wasmer", "wasmtime", "wws"];
 
 /// In `podAnnotations`, stands for those that the handler's Kata config enables. Only the node has that file.
 pub const ENABLED_IN_CONFIG: &str = "sandbar.dev/enabled-in-config";
@@ -87,14 +90,46 @@ impl Target {
 }
 
 impl Handler {
-    /// The shim's file name, which the container runtime's config holds.
+    /// The shim or the OCI runtime, as written.
+    pub fn program(&self) -> Option<&str> {
+        self.shim.as_deref().or(self.oci_runtime.as_deref())
+    }
+
+    /// Its file name, which the container runtime's config holds.
     pub fn shim_name(&self) -> &str {
-        self.shim.as_deref().and_then(|shim| shim.rsplit('/').next()).unwrap_or("containerd-shim-kata-v2")
+        self.program().and_then(|program| program.rsplit('/').next()).unwrap_or(SHIM)
+    }
+
+    /// Such a shim reads its settings from the container runtime's options, which a config file would displace.
+    pub fn is_runwasi(&self) -> bool {
+        let engine = self.shim_name().strip_prefix("containerd-shim-").and_then(|rest| rest.split('-').next());
+        engine.is_some_and(|engine| RUNWASI.contains(&engine))
     }
 
     /// Whether the shim is given a config file.
     pub fn has_config(&self, runtime: Runtime) -> bool {
-        runtime != Runtime::Custom || self.base_config.is_some() || self.config.is_some()
+        runtime != Runtime::Custom || (self.base_config.is_some() || self.config.is_some()) && !self.is_runwasi()
+    }
+
+    /// Whether each of its pods is a machine in a cloud.
+    pub fn is_remote(&self, runtime: Runtime) -> bool {
+        runtime == Runtime::Kata && Variant::of(self).is_remote()
+    }
+
+    pub fn verification(&self) -> Verification {
+        self.verify.unwrap_or_default()
+    }
+
+    pub fn is_verified_periodically(&self, runtime: Runtime) -> bool {
+        self.verify_periodically.unwrap_or(!self.is_remote(runtime))
+    }
+
+    /// A value in `config`, as text.
+    pub(crate) fn setting(&self, path: &[&str]) -> Option<String> {
+        // Most handlers lack it, and this is asked on every look at a host.
+        let config = parse_config(self.config.as_ref().filter(|it| path.last().is_some_and(|key| it.contains(key)))?);
+        let value = path.iter().try_fold(config.as_ref().ok()?.as_item(), |item, key| item.get(key))?.as_value()?;
+        Some(value.as_str().map_or_else(|| value.clone().decorated("", "").to_string(), str::to_owned))
     }
 }
 
@@ -114,6 +149,9 @@ pub struct FrozenExtension {
     /// The extension's needs together with its runtime's.
     #[serde(default)]
     pub requires: Needs,
+    /// As in the SandboxExtension.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub snapshotters: Vec<Snapshotter>,
     /// As in the SandboxExtension, with the defaults that do not depend on the node.
     pub handlers: Vec<Handler>,
 }
@@ -125,71 +163,35 @@ impl FrozenExtension {
     }
 }
 
-/// All that a node needs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Needs {
-    /// Device files that must open.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub devices: Vec<String>,
-    /// Kernel modules to load.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub kernel_modules: Vec<String>,
-    /// Flags in `/proc/cpuinfo`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub cpu_flags: Vec<String>,
-}
-
 /// A mistake in an extension that its schema cannot see.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("SandboxExtension {extension}, handler {handler}: {problem}")]
+#[error("SandboxExtension {extension}, {part}: {problem}")]
 pub struct InvalidExtension {
     pub extension: String,
-    pub handler: String,
+    /// Such as `handler runsc`.
+    pub part: String,
     pub problem: String,
 }
 
 impl SandboxExtensionSpec {
     /// Resolves defaults. They feed `configVersion`, so a released default can never change.
     pub fn freeze(&self, name: &str) -> Result<FrozenExtension, InvalidExtension> {
+        let invalid = |part: String, problem| InvalidExtension { extension: name.to_owned(), part, problem };
         let freeze = |handler: &Handler| {
-            freeze_handler(self.runtime, handler).map_err(|problem| InvalidExtension {
-                extension: name.to_owned(),
-                handler: handler.name.clone(),
-                problem,
-            })
+            freeze_handler(self.runtime, handler).map_err(|it| invalid(format!("handler {}", handler.name), it))
         };
+        for snapshotter in &self.snapshotters {
+            snapshotter.check().map_err(|it| invalid(format!("snapshotter {}", snapshotter.name), it))?;
+        }
         Ok(FrozenExtension {
             name: name.to_owned(),
             runtime: self.runtime,
             version: self.version.clone(),
             install: self.install.clone(),
-            requires: self.needs(),
+            requires: Needs::of_extension(self),
+            snapshotters: self.snapshotters.clone(),
             handlers: self.handlers.iter().map(freeze).collect::<Result<_, _>>()?,
         })
-    }
-
-    fn needs(&self) -> Needs {
-        let asked = self.requires.as_ref();
-        let (devices, modules, flags): (&[&str], &[&str], &[&str]) = match self.runtime {
-            _ if asked.is_some_and(|asked| !asked.defaults) => (&[], &[], &[]),
-            Runtime::Kata => (
-                &["/dev/kvm", "/dev/vhost-net", "/dev/vhost-vsock"],
-                &["vhost_net", "vhost_vsock"],
-                &[X86_VIRTUALIZATION],
-            ),
-            Runtime::GVisor if self.handlers.iter().any(uses_kvm_platform) => (&["/dev/kvm"], &[], &[]),
-            Runtime::GVisor | Runtime::Custom => (&[], &[], &[]),
-        };
-        let union = |own: &[&str], more: Option<&Vec<String>>| {
-            let all = own.iter().copied().chain(more.into_iter().flatten().map(String::as_str));
-            all.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
-        };
-        Needs {
-            devices: union(devices, asked.map(|asked| &asked.devices)),
-            kernel_modules: union(modules, asked.map(|asked| &asked.kernel_modules)),
-            cpu_flags: union(flags, asked.map(|asked| &asked.cpu_flags)),
-        }
     }
 }
 
@@ -197,7 +199,9 @@ fn freeze_handler(runtime: Runtime, handler: &Handler) -> Result<Handler, String
     if let Some(config) = &handler.config {
         misplaced::find(runtime, &parse_config(config)?).map_or(Ok(()), Err)?;
     }
+    options::check(&handler.options)?;
     let mut frozen = handler.clone();
+    frozen.verify.get_or_insert(if handler.is_remote(runtime) { Verification::Handler } else { Verification::Sandbox });
     let default_type = match runtime {
         Runtime::Kata => {
             frozen.pod_annotations.get_or_insert_with(|| vec![ENABLED_IN_CONFIG.to_owned()]);
@@ -207,8 +211,10 @@ fn freeze_handler(runtime: Runtime, handler: &Handler) -> Result<Handler, String
             frozen.shim.get_or_insert_with(|| "containerd-shim-runsc-v1".to_owned());
             "io.containerd.runsc.v1".to_owned()
         }
+        Runtime::Custom if handler.oci_runtime.is_some() => "io.containerd.runc.v2".to_owned(),
         Runtime::Custom => {
-            let shim = handler.shim.as_deref().ok_or("a Custom runtime has no default shim; set `shim`")?;
+            let shim =
+                handler.shim.as_deref().ok_or("a Custom runtime has no default shim; set `shim` or `ociRuntime`")?;
             type_of_shim(shim).unwrap_or_else(|| format!("io.containerd.{}.v2", handler.name))
         }
     };
@@ -221,13 +227,6 @@ fn freeze_handler(runtime: Runtime, handler: &Handler) -> Result<Handler, String
 fn type_of_shim(shim: &str) -> Option<String> {
     let (name, version) = shim.rsplit('/').next()?.strip_prefix("containerd-shim-")?.rsplit_once('-')?;
     Some(format!("io.containerd.{name}.{version}"))
-}
-
-fn uses_kvm_platform(handler: &Handler) -> bool {
-    let config = handler.config.as_deref().and_then(|config| parse_config(config).ok());
-    config.is_some_and(|config| {
-        config.get("runsc_config").and_then(|flags| flags.get("platform")?.as_str()) == Some("kvm")
-    })
 }
 
 /// The error gives a line but none of its text, which may hold a secret.

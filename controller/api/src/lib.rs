@@ -10,12 +10,15 @@ mod history;
 pub mod kata;
 pub mod keys;
 mod misplaced;
+mod needs;
 mod node;
 mod node_status;
+mod options;
 mod pod_name;
 mod pool;
 pub mod reasons;
 mod shapes;
+mod snapshotter;
 pub mod text;
 mod verification;
 
@@ -23,11 +26,13 @@ pub use config_version::{NO_VERSION, short_hash};
 pub use extension::*;
 pub use frozen::*;
 pub use history::*;
+pub use needs::*;
 pub use node::*;
 pub use node_status::*;
 pub use pod_name::PodName;
 pub use pool::*;
 pub use reasons::Reason;
+pub use snapshotter::*;
 pub use verification::*;
 
 /// No tool may take an object that nobody has looked at for a finished one.

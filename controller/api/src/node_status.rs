@@ -50,6 +50,15 @@ pub struct SandboxNodeStatus {
     /// The handlers that sandbar has registered, whether or not they work.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub installed_handlers: Vec<String>,
+    /// The handlers of `spec.next`, or else of `spec.desired`, that this node cannot run and so goes without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub omitted_handlers: Vec<OmittedHandler>,
+    /// The settings of the container runtime that a snapshotter has changed for every pod. They go back with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub node_wide_settings: Vec<String>,
+    /// The size of the files in the installed archives that no handler on this node needs, and that were not unpacked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disk_saved_bytes: Option<i64>,
     /// Whether new sandboxes can be scheduled to the node now.
     #[serde(default, skip_serializing_if = "crate::is_false")]
     pub serving: bool,
@@ -86,6 +95,9 @@ impl Default for SandboxNodeStatus {
             host: None,
             handlers: Vec::new(),
             installed_handlers: Vec::new(),
+            omitted_handlers: Vec::new(),
+            node_wide_settings: Vec::new(),
+            disk_saved_bytes: None,
             serving: false,
             unproven: false,
             verified_request: None,
@@ -226,7 +238,7 @@ pub struct HostFacts {
 pub struct HandlerStatus {
     /// The handler's name.
     pub name: String,
-    /// `Sandbox` if a probe pod ran in it; `Handler` if the container runtime only lists it.
+    /// `Sandbox` if a probe pod saw another kernel; `Pod` if it ran on the node's; `Handler` if the container runtime only lists it.
     pub verified: Verification,
     /// The kernel release that the probe pod saw.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -237,6 +249,18 @@ pub struct HandlerStatus {
     /// Why no probe pod has run yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+}
+
+/// A handler that a node goes without.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OmittedHandler {
+    /// The handler's name.
+    pub name: String,
+    /// What the node lacks, in one word.
+    pub reason: Reason,
+    /// What the node lacks, for people.
+    pub message: String,
 }
 
 /// Sandboxes on older versions.

@@ -16,6 +16,10 @@ pub fn int_or_string(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"x-kubernetes-int-or-string": true})
 }
 
+pub fn any_map(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "additionalProperties": {"x-kubernetes-preserve-unknown-fields": true}})
+}
+
 /// One aspect of the object's state.
 #[derive(JsonSchema)]
 #[schemars(rename_all = "camelCase")]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use sandbar_api::keys::ready_label;
-use sandbar_api::{FrozenExtension, Reason, SandboxExtensionSpec, Target};
+use sandbar_api::{FrozenExtension, Reason, SandboxExtensionSpec, Snapshotter, Target};
 
 use crate::cause::Cause;
 
@@ -62,8 +62,17 @@ impl Catalog {
 
     /// Whether these extensions can be used together.
     pub(crate) fn check(&self, names: &[String]) -> Result<(), Cause> {
-        let mut owners = BTreeMap::new();
+        let (mut owners, mut plugins) = (BTreeMap::new(), BTreeMap::new());
         for name in names {
+            for plugin in self.usable(name)?.snapshotters.iter().map(Snapshotter::plugin) {
+                if let Some(other) = plugins.insert(plugin, name) {
+                    let message = format!(
+                        "SandboxExtensions {other} and {name} both set up the snapshotter {plugin}; put the handlers \
+                         that use it into one"
+                    );
+                    return Err(Cause::new(Reason::ExtensionInvalid, message));
+                }
+            }
             for handler in self.usable(name)?.handlers.iter().map(|handler| &handler.name) {
                 if let Some(other) = owners.insert(handler, name) {
                     let message =

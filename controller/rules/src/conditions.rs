@@ -28,7 +28,7 @@ impl Gate<'_> {
     pub fn update(&self, history: &mut History) -> bool {
         let (nodes, verified) = (self.counts.nodes(), self.counts.any(Counter::Verified));
         let completed = verified && nodes.enabled + nodes.held + nodes.ineligible + nodes.conflicted == nodes.selected;
-        let proven = completed || verified && self.counts.sum(Counter::Proven) >= self.plan.rollout.canary;
+        let proven = completed || verified && self.canaries_have_passed();
         let evidence = Evidence { verified, proven, completed, failed: self.counts.any(Counter::FailedVersion) };
         self.plan.usable_target().is_some_and(|target| history.learn(target, evidence))
     }

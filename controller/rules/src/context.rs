@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use sandbar_api::{NO_VERSION, NextState, NextStatus, OutdatedPolicy};
 
 use crate::counts::{Contribution, Counter};
+use crate::coverage::Omitted;
 use crate::node::NodeInfo;
 use crate::plan::Plan;
 use crate::progress::{Progress, Stage};
@@ -62,6 +63,11 @@ impl NodeContext<'_> {
 
     pub fn report(&self) -> Option<&Report> {
         self.stored.map(|stored| &stored.report).filter(|report| report.phase.is_some())
+    }
+
+    pub(crate) fn omitted(&self) -> Omitted {
+        let known = self.plan.target.as_ref().zip(self.report().filter(|it| !it.omitted_handlers.is_empty()));
+        known.map(|(target, report)| Omitted::of(target, &report.omitted_handlers)).unwrap_or_default()
     }
 
     pub fn is_granted_the_version(&self) -> bool {

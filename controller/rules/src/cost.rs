@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sandbar_api::{Source, Target};
+use sandbar_api::{SnapshotterType, Source, Target};
 use serde::Serialize;
 
 /// The costliest thing that a change does to a node that has not drifted. Above `LinkFlip` it may wait for a window.
@@ -48,11 +48,17 @@ fn sysexts(target: &Target) -> BTreeSet<Vec<String>> {
 }
 
 fn registrations(target: &Target) -> BTreeMap<&String, impl PartialEq> {
-    let handlers = target.extensions.iter().flat_map(|it| it.handlers.iter().map(|handler| (it.runtime, handler)));
+    let handlers = target.extensions.iter().flat_map(|it| it.handlers.iter().map(move |handler| (it, handler)));
     handlers
-        .map(|(runtime, it)| {
-            let options = (&it.type_, &it.pod_annotations, &it.snapshotter);
-            (&it.name, (runtime, it.shim_name(), it.has_config(runtime), options))
+        .map(|(extension, it)| {
+            let inline_config = it.is_runwasi().then_some((&it.base_config, &it.config));
+            let options = (&it.type_, &it.pod_annotations, &it.options, inline_config);
+            // Nydus runs from the payload, so a new one restarts it.
+            let own = extension.snapshotter_of(it);
+            let program =
+                own.filter(|it| it.type_ == SnapshotterType::Nydus).map(|_| digests(extension.install.sources()));
+            let images = (&it.snapshotter, own, program, it.guest_pull);
+            (&it.name, (extension.runtime, it.shim_name(), it.has_config(extension.runtime), options, images))
         })
         .collect()
 }

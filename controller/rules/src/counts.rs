@@ -8,6 +8,7 @@ use sandbar_api::NodeCounts;
 use serde::Serialize;
 
 use crate::cause::Cause;
+use crate::coverage::{Coverage, Omitted};
 use crate::intern::Name;
 use crate::request::{GrantRequest, Request};
 
@@ -66,6 +67,8 @@ pub enum Counter {
     Downloading,
     /// It has the files of the pool's version, and could be a canary.
     Downloaded,
+    /// It has the pool's version, or will be ready for it with no one's help.
+    Candidate,
     /// It has been granted the pool's version.
     Trying,
     Verified,
@@ -105,6 +108,7 @@ pub struct Contribution {
     /// With the node's zone.
     pub request: Option<(Request, Name)>,
     pub soaks_until: Option<Timestamp>,
+    pub omitted: Omitted,
     pub outdated: Option<Box<Outdated>>,
 }
 
@@ -174,6 +178,7 @@ pub struct PoolCounts {
     pub(crate) soaking: BTreeSet<(bool, Timestamp, Name)>,
     pub(crate) with_outdated: BTreeMap<((bool, bool), Name), Arc<Contribution>>,
     pub outdated_sandboxes: i32,
+    pub(crate) coverage: Coverage,
 }
 
 impl PoolCounts {
@@ -211,6 +216,7 @@ impl PoolCounts {
 
     fn count(&mut self, contribution: &Contribution, by: i32) {
         self.outdated_sandboxes += by * contribution.outdated.as_ref().map_or(0, |it| it.count);
+        self.coverage.count(contribution, by);
         if let Some(state) = contribution.state {
             self.states[state as usize] += by;
         }

@@ -46,7 +46,8 @@ impl Gate<'_> {
         match request {
             Request::Grant(request) => {
                 let is_disruptive = request.slot != SlotKind::Exempt && request.disruption > Disruption::None;
-                self.against_change(request.ignores_pause, request.needs_canary)
+                let is_canary = self.counts.coverage.is_first_with_a_handler(request.omitted);
+                self.against_change(request.ignores_pause, request.needs_canary && !is_canary)
                     .or(is_used_up(self.taken(request), WaitReason::Slot))
                     .or((is_disruptive && !self.opening.is_open).then_some(WaitReason::Window))
             }
@@ -66,15 +67,23 @@ impl Gate<'_> {
     }
 
     fn against_change(&self, ignores_pause: bool, needs_canary: bool) -> Option<WaitReason> {
-        let (canary, counts) = (self.plan.rollout.canary, self.counts);
         if !self.plan.has_finalizer && !self.plan.deleting {
             Some(WaitReason::Finalizer)
         } else if self.plan.is_paused() && !ignores_pause {
             Some(WaitReason::Pause)
         } else {
-            let is_untried = counts.sum(Counter::Proven) < canary && counts.sum(Counter::Trying) >= canary;
+            let is_untried =
+                !self.canaries_have_passed() && self.counts.sum(Counter::Trying) >= self.plan.rollout.canary;
             (needs_canary && is_untried).then_some(WaitReason::Canary)
         }
+    }
+
+    pub(crate) fn canaries_have_passed(&self) -> bool {
+        self.counts.sum(Counter::Proven) >= self.plan.rollout.canary && self.unproven_handler().is_none()
+    }
+
+    fn unproven_handler(&self) -> Option<&str> {
+        self.counts.coverage.unproven(self.plan.target.as_ref().filter(|_| self.plan.rollout.canary > 0)?)
     }
 
     fn against_evicting(&self) -> Option<WaitReason> {
@@ -158,15 +167,14 @@ impl Gate<'_> {
             None | Some(WaitReason::NoNeed) => Cause::new(Reason::Granted, "it is the node's turn"),
             Some(WaitReason::Finalizer) => Cause::new(Reason::WaitingForFinalizer, "the pool has no finalizer yet"),
             Some(WaitReason::Pause) => Cause::new(Reason::Paused, "rollout.paused is true"),
-            Some(WaitReason::Canary) => Cause::new(
-                Reason::WaitingForCanary,
-                format!(
-                    "{} of {} canary nodes have verified and soaked the version{}",
-                    self.counts.sum(Counter::Proven),
-                    self.plan.rollout.canary,
-                    self.soak()
-                ),
-            ),
+            Some(WaitReason::Canary) => {
+                let (proven, canary) = (self.counts.sum(Counter::Proven), self.plan.rollout.canary);
+                let lack = match self.unproven_handler().filter(|_| proven >= canary) {
+                    Some(handler) => format!("no canary has verified and soaked the handler {handler} yet"),
+                    None => format!("{proven} of {canary} canary nodes have verified and soaked the version"),
+                };
+                Cause::new(Reason::WaitingForCanary, lack + &self.soak())
+            }
             Some(WaitReason::Slot) => {
                 let [all, failed, soaking, down] =
                     [Counter::Slot, Counter::FailedSlot, Counter::SoakingSlot, Counter::Down]

@@ -11,6 +11,7 @@ mod conditions;
 mod context;
 mod cost;
 mod counts;
+mod coverage;
 mod fleet;
 mod gate;
 mod history;

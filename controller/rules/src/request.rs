@@ -3,6 +3,7 @@
 use sandbar_api::{Disruption, NextState, NextStatus, Phase, Reason};
 
 use crate::context::NodeContext;
+use crate::coverage::Omitted;
 use crate::progress::Stage;
 
 /// What a node would do in its turn, reduced to what decides when that is.
@@ -67,6 +68,7 @@ pub struct GrantRequest {
     /// It brings the pool's version to a node that has not had it.
     pub(crate) needs_canary: bool,
     pub(crate) ignores_pause: bool,
+    pub(crate) omitted: Omitted,
 }
 
 /// Where a grant's slot comes from.
@@ -137,6 +139,7 @@ impl GrantRequest {
             disruption,
             needs_canary: brings_version && goal.is_enabled() && slot != SlotKind::Exempt && !progress.has_failed(),
             ignores_pause: is_new_node || (again.is_some() && slot == SlotKind::Running),
+            omitted: context.omitted(),
         })
     }
 }

@@ -60,6 +60,7 @@ pub struct Report {
     pub next: Option<Box<NextStatus>>,
     pub repair: Option<Box<NextStatus>>,
     pub installed_handlers: Box<[String]>,
+    pub omitted_handlers: Box<[String]>,
     pub finished: Option<(i64, Timestamp)>,
     pub released: Option<i64>,
     pub failure: Option<Box<Failure>>,
@@ -210,6 +211,7 @@ impl Report {
             next: status.next.map(Box::new),
             repair: status.repair.map(Box::new),
             installed_handlers: status.installed_handlers.into(),
+            omitted_handlers: status.omitted_handlers.into_iter().map(|it| it.name).collect(),
             finished: status.finished.map(|finished| (finished.grant, finished.at.0)),
             released: status.released_grant,
             failure: status.last_failure.map(|it| {

@@ -98,6 +98,12 @@ impl NodeContext<'_> {
         let is_unproven = report.is_some_and(|report| report.unproven);
         let is_verified = self.has_the_version() && !is_unproven;
         contribution.count_if(Counter::Trying, self.is_granted_the_version() && stage != Stage::Postponed);
+        let is_coming = self.next_status().is_some_and(|it| {
+            matches!(it.state, NextState::Preparing | NextState::Prepared)
+                && Some(&*it.config_version) == self.plan.version()
+        });
+        contribution.omitted = self.omitted();
+        contribution.count_if(Counter::Candidate, contribution.has(Counter::Trying) || is_coming && self.is_up());
         contribution.count_if(Counter::Verified, is_verified);
         contribution.count_if(Counter::Proven, is_verified && stage == Stage::Finished && is_well);
         contribution.count_if(Counter::Unproven, is_unproven && contribution.state == Some(NodeState::Enabled));

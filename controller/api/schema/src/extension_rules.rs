@@ -5,13 +5,17 @@ use anyhow::Result;
 use crate::tree::{Schema, matches, not_empty, pattern, rule};
 
 const NO_PARENT: &str = r"!self.matches(r'(^|/)\.\.(/|$)')";
+const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const ONE_LINE: &str = r"[^\x00-\x1f\x7f]+";
 
 pub fn add(root: &mut Schema) -> Result<()> {
     pattern(root, "spec.version", ONE_LINE, "write the version on one line, or leave it out")?;
     install(root)?;
-    requires(root)?;
-    handlers(root)
+    requires(root, "spec.requires")?;
+    requires(root, "spec.handlers[].requires")?;
+    snapshotters(root)?;
+    handlers(root)?;
+    programs(root)
 }
 
 fn install(root: &mut Schema) -> Result<()> {
@@ -79,18 +83,33 @@ fn source(root: &mut Schema, path: &str) -> Result<()> {
         "[A-Za-z0-9_][A-Za-z0-9._+-]*",
         "give a plain file name, such as runsc, with no directory",
     )?;
-    pattern(
-        root,
-        &format!("{path}.arch"),
-        "amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386",
-        "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le",
-    )?;
+    architecture(root, &format!("{path}.arch"))?;
     pattern(
         root,
         &format!("{path}.osVersion"),
         ONE_LINE,
         "give the start of an OS version, such as \"9.6\", or leave it out",
     )
+}
+
+fn architecture(root: &mut Schema, path: &str) -> Result<()> {
+    pattern(
+        root,
+        path,
+        "amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386",
+        "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le",
+    )
+}
+
+fn device(root: &mut Schema, path: &str, example: &str) -> Result<()> {
+    let is_device = format!("{} && {NO_PARENT}", matches("self", "/dev(/[A-Za-z0-9_.:+-]+)+"));
+    rule(root, path, &is_device, &format!("give a path under /dev, such as {example}, without `..`")).map(drop)
+}
+
+fn file(root: &mut Schema, path: &str) -> Result<()> {
+    let is_file = format!("{} && !self.endsWith('/') && {NO_PARENT}", matches("self", ONE_LINE));
+    rule(root, path, &is_file, "give a file's path, inside the payload or absolute, on one line and without `..`")
+        .map(drop)
 }
 
 fn address(root: &mut Schema, url: &str) -> Result<()> {
@@ -126,25 +145,93 @@ fn signature(root: &mut Schema, source: &str) -> Result<()> {
     address(root, &format!("{source}.signature.url"))
 }
 
-fn requires(root: &mut Schema) -> Result<()> {
+fn requires(root: &mut Schema, path: &str) -> Result<()> {
+    architecture(root, &format!("{path}.arch[]"))?;
+    device(root, &format!("{path}.devices[]"), "/dev/kvm")?;
     rule(
         root,
-        "spec.requires.devices[]",
-        &format!("{} && {NO_PARENT}", matches("self", "/dev(/[A-Za-z0-9_.:+-]+)+")),
-        "give a path under /dev, such as /dev/kvm, without `..`",
+        &format!("{path}.files[].path"),
+        &format!("{} && {NO_PARENT}", matches("self", &format!("/{ONE_LINE}"))),
+        "give an absolute path on the node, on one line and without `..`",
     )?;
     pattern(
         root,
-        "spec.requires.kernelModules[]",
+        &format!("{path}.files[].contains"),
+        r"[^|]+(\|[^|]+)*",
+        "give some text, or alternatives such as Y|1, or leave it out",
+    )?;
+    pattern(
+        root,
+        &format!("{path}.kernelModules[]"),
         "[A-Za-z0-9_][A-Za-z0-9_-]*",
         "give one module's name, such as vhost_vsock, with no option or path",
     )?;
     pattern(
         root,
-        "spec.requires.cpuFlags[]",
+        &format!("{path}.cpuFlags[]"),
         r"[a-z0-9_]+(\|[a-z0-9_]+)*",
         "give one flag as /proc/cpuinfo writes it, or alternatives such as vmx|svm",
     )
+}
+
+fn snapshotters(root: &mut Schema) -> Result<()> {
+    let (all, one) = ("spec.snapshotters", "spec.snapshotters[]");
+    rule(
+        root,
+        all,
+        "self.all(a, self.exists_one(b, a.name == b.name || a.type == b.type && a.type != 'Nydus'))",
+        "two snapshotters have the same name, or a type that containerd has only once; remove one",
+    )?;
+    pattern(root, &format!("{one}.name"), DNS_LABEL, "use lower-case letters, digits and inner dashes")?;
+    rule(
+        root,
+        one,
+        "self.type != 'Nydus' || !(self.name in \
+         ['blockfile', 'btrfs', 'containerd', 'devmapper', 'erofs', 'kubelet', 'native', 'overlayfs', 'sandbar', 'zfs'])",
+        "the node has a snapshotter or a directory of this name; call it nydus",
+    )?;
+    rule(
+        root,
+        one,
+        "has(self.device) == (self.type == 'Devmapper')",
+        "set device for Devmapper, and for no other type",
+    )?;
+    rule(root, one, "!has(self.program) || self.type == 'Nydus'", "only Nydus has a program; remove it")?;
+    rule(
+        root,
+        one,
+        "!has(self.size) || self.type in ['Blockfile', 'Devmapper']",
+        "only Blockfile and Devmapper have a size; remove it",
+    )?;
+    pattern(root, &format!("{one}.size"), "[1-9][0-9]{0,5}[MG]i", "write the size in Mi or Gi, such as 512Mi or 10Gi")?;
+    device(root, &format!("{one}.device"), "/dev/disk/by-id/NAME")?;
+    file(root, &format!("{one}.program"))
+}
+
+fn programs(root: &mut Schema) -> Result<()> {
+    for (holds, message) in [
+        (
+            "self.runtime != 'Custom' || self.handlers.all(it, has(it.shim) || has(it.ociRuntime))",
+            "a Custom runtime has no default shim; set shim on each handler, or ociRuntime",
+        ),
+        (
+            "self.runtime == 'Custom' || self.handlers.all(it, !has(it.ociRuntime))",
+            "ociRuntime goes with `runtime: Custom` only",
+        ),
+        (
+            "self.runtime == 'Kata' || self.handlers.all(it, !(has(it.guestPull) && it.guestPull))",
+            "guestPull goes with `runtime: Kata` only",
+        ),
+    ] {
+        rule(root, "spec", holds, message)?.field_path = Some(".handlers".to_owned());
+    }
+    rule(
+        root,
+        "spec.handlers[]",
+        "!has(self.ociRuntime) || !(has(self.shim) || has(self.type) || has(self.baseConfig) || has(self.config))",
+        "an OCI runtime has no shim, type, baseConfig or config; remove them, and use options",
+    )?;
+    ["shim", "ociRuntime", "baseConfig"].iter().try_for_each(|field| file(root, &format!("spec.handlers[].{field}")))
 }
 
 fn handlers(root: &mut Schema) -> Result<()> {
@@ -155,29 +242,13 @@ fn handlers(root: &mut Schema) -> Result<()> {
         "self.all(a, self.exists_one(b, a.name == b.name))",
         "two handlers have the same name; rename or remove one",
     )?;
-    rule(
-        root,
-        "spec",
-        "self.runtime != 'Custom' || self.handlers.all(handler, has(handler.shim))",
-        "a Custom runtime has no default shim; set shim on each handler",
-    )?
-    .field_path = Some(".handlers".to_owned());
-
     pattern(
         root,
         "spec.handlers[].name",
-        "[a-z0-9]([-a-z0-9]*[a-z0-9])?",
+        DNS_LABEL,
         "use lower-case letters, digits and inner dashes, as a RuntimeClass's handler must",
     )?;
     rule(root, "spec.handlers[].name", "self != 'runc'", "runc runs the node's ordinary pods; choose another name")?;
-    for field in ["shim", "baseConfig"] {
-        rule(
-            root,
-            &format!("spec.handlers[].{field}"),
-            &format!("{} && !self.endsWith('/') && {NO_PARENT}", matches("self", ONE_LINE)),
-            "give a file's path, inside the payload or absolute, on one line and without `..`",
-        )?;
-    }
     pattern(
         root,
         "spec.handlers[].type",

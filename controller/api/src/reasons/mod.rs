@@ -82,8 +82,13 @@ impl Reason {
             | Self::ProbePending
             | Self::NodeFull
             | Self::PendingRuntimeEdit
+            | Self::WaitingForDependency
             | Self::Draining => Class::Transient,
             Self::CpuFlagMissing
+            | Self::ArchitectureUnsupported
+            | Self::FileMissing
+            | Self::DriverUnsupported
+            | Self::DeviceInUse
             | Self::DeviceMissing
             | Self::KernelModuleMissing
             | Self::InstallDirNotExecutable

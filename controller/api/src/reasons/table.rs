@@ -40,7 +40,16 @@ reasons! {
         NodeFull: "The node has no room for a probe pod." => "Make room on the node. The agent tries again.";
         PendingRuntimeEdit: "A restart would also load someone else's edit of the container runtime's config."
             => "Restart the runtime yourself, undo the edit, or set the pool's disruption.pendingRuntimeEdits to Load.";
+        WaitingForDependency: "A handler needs a service on the node that does not answer, such as cloud-api-adaptor."
+            => "Run it on the node. The agent notices by itself.";
 
+        ArchitectureUnsupported: "The handler is for another architecture." => "Select other nodes, or correct requires.arch.";
+        FileMissing: "A required file is missing or has another content, as without SEV-SNP, TDX or a GPU driver."
+            => "Turn the feature on in the firmware and the kernel, or let the node go without the handler.";
+        DriverUnsupported: "gVisor's nvproxy does not know the version of the node's NVIDIA driver."
+            => "Install a driver that `runsc nvproxy list-supported-drivers` names, or another gVisor.";
+        DeviceInUse: "The device named for a thin pool is in use or holds data, and is left alone."
+            => "Name another device, or empty this one yourself, as with `blkdiscard --zeroout`.";
         CpuFlagMissing = "CPUFlagMissing": "The processor lacks a required flag."
             => "Use bare metal or nested virtualization, or take the node out of the pool.";
         DeviceMissing: "A required device, such as /dev/kvm, does not open."
@@ -83,6 +92,8 @@ reasons! {
             => "Correct the handler's shim or baseConfig, or the source.";
         InvalidConfig: "A handler's config or baseConfig cannot be used." => "Correct it.";
         InstallFailed: "rpm-ostree, systemd-sysext or modprobe failed." => "Fix what the message names, then retry.";
+        SnapshotterFailed: "A snapshotter could not be set up, or containerd did not load it."
+            => "Read status.lastFailure.logTail, fix the cause, then retry.";
         DeploymentLost: "The node rebooted, but not into the staged deployment."
             => "See `journalctl -b -1 -u ostree-finalize-staged` on the node, then retry.";
         RebootFailed: "The node was told to reboot and did not."
@@ -96,7 +107,7 @@ reasons! {
         ProbeFailed: "A sandboxed pod did not start."
             => "Read status.lastFailure.logTail, correct the SandboxExtension or the node, then retry.";
         NotSandboxed: "The probe pod ran on the node's own kernel."
-            => "Correct the handler's shim. For a shim that is no sandbox, set verify to Handler.";
+            => "Correct the handler's shim. For a runtime that shares the kernel, set verify to Pod.";
         CheckFailed: "One of the pool's verification.checks failed."
             => "Read its output in the message or in status.lastFailure.logTail, then correct the extension or the check.";
         GuardReverted: "The container runtime stayed down, and the guard restored the last good state."

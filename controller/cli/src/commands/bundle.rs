@@ -114,7 +114,14 @@ impl Bundle {
     pub fn new(name: String, runtime: Runtime, install: Install) -> Self {
         Self {
             name,
-            extension: SandboxExtensionSpec { runtime, version: None, install, requires: None, handlers: Vec::new() },
+            extension: SandboxExtensionSpec {
+                runtime,
+                version: None,
+                install,
+                requires: None,
+                snapshotters: Vec::new(),
+                handlers: Vec::new(),
+            },
             selector: LabelSelector::default(),
             pool: Map::new(),
             classes: Vec::new(),
