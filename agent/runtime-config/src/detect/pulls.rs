@@ -28,6 +28,8 @@ pub struct Kubelet {
     pub providers: Option<[PathBuf; 2]>,
     /// Its hard and soft eviction thresholds, each a signal such as `nodefs.available` and a value such as `10%`.
     pub thresholds: Vec<(String, String)>,
+    /// How long it waits for a container to be made, as written, such as `2m`.
+    pub runtime_request_timeout: String,
 }
 
 /// containerd's `registry` table, as its files have it now. It may hold passwords. `None` for CRI-O.
@@ -88,7 +90,10 @@ pub fn kubelet_settings(runtime: Option<&Runtime>, processes: &[Process], files:
     let mut hard: Map<_, _> = defaults.map(|(signal, value)| ((*signal).to_owned(), json!(value))).collect();
     hard.extend(given.into_iter().flatten());
     let all = hard.into_iter().chain(thresholds("eviction-soft", "evictionSoft").into_iter().flatten());
+    let timeout = || configs.iter().rev().find_map(|config| config["runtimeRequestTimeout"].as_str());
+    let timeout = flag(&words, &["runtime-request-timeout"]).or_else(timeout).filter(|it| *it != "0s");
     Kubelet {
+        runtime_request_timeout: timeout.unwrap_or("2m").to_owned(),
         pid: process.map(|process| process.pid),
         root_dir: path("root-dir").unwrap_or_else(|| "/var/lib/kubelet".into()),
         providers: path(PROVIDER_FLAGS[0]).zip(path(PROVIDER_FLAGS[1])).map(Into::into),

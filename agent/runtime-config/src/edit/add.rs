@@ -4,10 +4,10 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use super::draft::Draft;
-use super::lists;
 use super::marks::{
     BEGIN, BUILT_IN_RUNC, END, HANDLER, HandlerTables, NEW_FILE, NEW_IMPORTS, NEW_LINE, PLATFORMS, built_in_runc,
 };
+use super::{lists, settings};
 use crate::toml::{Node, Table, quote, scan};
 use crate::types::{Error, Result, Wanted};
 
@@ -19,12 +19,14 @@ pub(crate) struct Registration {
     pub handlers: Table,
     /// The entries for [`PLATFORMS`], by name.
     pub platforms: Table,
+    /// Other keys, from the root of the file.
+    pub settings: Table,
     pub with_runc: bool,
 }
 
 impl Registration {
     pub fn new(table: &'static [&'static str], handlers: Table) -> Self {
-        Self { table, handlers, platforms: Table::default(), with_runc: false }
+        Self { table, handlers, platforms: Table::default(), settings: Table::default(), with_runc: false }
     }
 
     /// Appends a marked block. A file that is missing is made, with the preamble first.
@@ -44,8 +46,10 @@ impl Registration {
                 block.extend(entries.table(&[name]).map(|entry| entry.sections(&[table, &[name]].concat())));
             }
         }
-        let _ = writeln!(block, "{END}");
-        bytes.extend(block.replace('\n', line_ending(&bytes)).bytes());
+        let _ = writeln!(block, "{}{END}", settings::missing_headers(&bytes, &self.settings));
+        let ending = line_ending(&bytes);
+        bytes.extend(block.replace('\n', ending).bytes());
+        settings::set(&mut bytes, &self.settings, ending);
         draft.set(path, Some(bytes));
         Ok(())
     }

@@ -15,6 +15,10 @@ pub(super) const NEW_LINE: &str = " [new line]";
 pub(super) const HANDLER: &str = "# sandbar: handler ";
 pub(super) const BUILT_IN_RUNC: &str = "# sandbar: the built-in runc, which naming any other handler would drop";
 pub(super) const NEW_IMPORTS: &str = " # sandbar: added this line";
+/// Ends a line that sets one key, or begins its table.
+pub(super) const SETTING: &str = " # sandbar: for a snapshotter";
+/// The same, before the quoted statement that stood there.
+pub(super) const SETTING_REPLACED: &str = " # sandbar: for a snapshotter, in place of ";
 
 /// In the name of every drop-in of ours.
 pub(crate) const DROP_IN_STEM: &str = "sandbar-handlers";

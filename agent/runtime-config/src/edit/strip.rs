@@ -9,13 +9,15 @@ use std::path::{Path, PathBuf};
 use toml_edit::Value;
 
 use super::draft::Draft;
-use super::lists;
 use super::marks::{
     BASE_TEMPLATE, BEGIN, BUILT_IN_RUNC, END, HANDLER, HandlerTables, NEW_FILE, NEW_IMPORTS, NEW_LINE, PLATFORMS,
     built_in_runc, is_marker, is_own_drop_in,
 };
+use super::{lists, settings};
 use crate::toml::{self, Kind, Statement, Table, outline, scan};
-use crate::types::{Error, Result, clean};
+use crate::types::{Error, Result, clean, snapshotter_socket};
+
+const PROXIES: &str = "proxy_plugins";
 
 /// Returns the names of the handlers that were there, sorted. A file that cannot be read is passed over.
 pub(crate) fn strip_all(
@@ -26,7 +28,8 @@ pub(crate) fn strip_all(
 ) -> Result<Vec<String>> {
     let mut names = BTreeSet::new();
     for path in paths {
-        let Some(before) = draft.peek(path) else { continue };
+        let Some(whole) = draft.peek(path) else { continue };
+        let before = settings::unset(&whole);
         let statements = scan(&before);
         let tree = outline(&statements);
         let ours = Ours::find(&tree, &statements, tables, own_dir);
@@ -42,7 +45,7 @@ pub(crate) fn strip_all(
         let damaged = is_own_drop_in(path) && toml::parse_leniently(&after).is_err();
         if damaged || ((created || is_own_drop_in(path)) && is_only_preamble(&after)) {
             draft.set(path, None);
-        } else if after != before {
+        } else if after != whole {
             draft.set(path, Some(after));
         }
         names.extend(ours.names.iter().map(ToString::to_string));
@@ -84,7 +87,8 @@ impl<'a> Ours<'a> {
         for table in tables {
             for name in tree.keys(table) {
                 let setting = |key| tree.text(&[table, &[name, key][..]].concat());
-                let runs_ours = setting("runtime_path").is_some_and(|shim| clean(Path::new(shim)).starts_with(own_dir));
+                let program = setting("runtime_path").or(tree.text(&[table, &[name, "options", "BinaryName"][..]].concat()));
+                let runs_ours = program.is_some_and(|program| clean(Path::new(program)).starts_with(own_dir));
                 if !runs_ours && !marked.contains(name) {
                     continue;
                 }
@@ -98,6 +102,9 @@ impl<'a> Ours<'a> {
                 }
             }
         }
+        // A tool that rewrites the file drops our marks.
+        let is_ours = |name: &&str| tree.text(&[PROXIES, name, "address"]) == snapshotter_socket(name).to_str();
+        ours.paths.extend(tree.keys(&[PROXIES]).filter(is_ours).map(|name| vec![PROXIES, name]));
         ours
     }
 

@@ -60,6 +60,7 @@ pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
     }
     edit::check_conflicts(draft, &base.paths(), HANDLER_TABLES, wanted)?;
     base.check_unlabelled(draft, wanted)?;
+    containerd::check_snapshotters(draft, wanted.handlers, &base)?;
     if wanted.has("runc") {
         return Err(Error::conflict(&main, None, "runc"));
     }
@@ -79,7 +80,7 @@ pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
         let cause = "another drop-in would undo part of this one; remove that part";
         return Err(Error::unsafe_config(&path, None, cause));
     }
-    Ok(plan)
+    Ok(Plan { node_wide: base.node_wide(wanted), ..plan })
 }
 
 /// k0s 1.36 does not start beside a file that 1.35 can use, and then no agent runs that could rewrite it.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::containerd::{self, Config, Freedom, HANDLER_TABLES, Placement};
 use crate::edit::{self, Draft};
-use crate::toml::meaning;
+use crate::toml::{dotted, meaning};
 use crate::types::{Error, Plan, Result, Wanted};
 
 pub(super) struct Templated<'a> {
@@ -36,7 +36,7 @@ impl Templated<'_> {
         let mut next_start = draft.clone();
         let base = containerd::strip(&mut next_start, self.rendered, release, wanted, &[])
             .and_then(|_| Config::load(&next_start, self.rendered, release));
-        let mut plan = base.as_ref().map(|base| base.findings(&next_start)).unwrap_or_default();
+        let mut plan = base.as_ref().map(|base| base.findings(&next_start, wanted)).unwrap_or_default();
         plan.others.files = [self.templates, &imported, self.settings].concat();
         plan.others.files.retain(|path| draft.peek(path).is_some());
         plan.others.meaning = plan.others.files.iter().filter_map(|path| Some(meaning(&draft.peek(path)?))).collect();
@@ -55,10 +55,25 @@ impl Templated<'_> {
         let base = base?;
         let placement = Placement::choose(&next_start, &base, wanted, freedom)?;
         if placement.file == self.rendered {
+            self.check_settings(&next_start, &placement)?;
             append(draft, &base, placement)?;
         } else {
             placement.apply(draft)?;
         }
         Ok(Plan { registered, ..plan })
+    }
+
+    /// A table that comes from the distribution's own base cannot be begun again, nor a key of it replaced.
+    fn check_settings(&self, stripped: &Draft, placement: &Placement) -> Result<()> {
+        let has = |file: &Path, key: &[&str]| stripped.peek(file).is_some_and(|bytes| edit::has_place(&bytes, key));
+        let settings = placement.registration.settings.leaves();
+        let is_in_base = |key: &[&str]| has(self.rendered, key) && !self.templates.iter().any(|it| has(it, key));
+        let Some((key, value)) = settings.iter().find(|(key, _)| is_in_base(key)) else { return Ok(()) };
+        let cause = format_args!(
+            "a snapshotter needs {} = {value}, which cannot be laid over the distribution's base template; upgrade to \
+             a release that imports drop-ins, or write a whole template",
+            dotted(key)
+        );
+        Err(Error::unsafe_config(self.rendered, None, cause))
     }
 }

@@ -23,6 +23,7 @@ pub struct ShimConfig<'a> {
     pub kata_prefix: Option<&'a Path>,
     pub systemd_cgroup: bool,
     pub crio: bool,
+    pub guest_pull: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +61,7 @@ impl ShimFile {
     }
 }
 
-fn parse(text: &str, field: &str, remedy: &str) -> Result<Table> {
+pub(super) fn parse(text: &str, field: &str, remedy: &str) -> Result<Table> {
     toml::parse(&text.replace("\r\n", "\n")).map_err(|error| {
         let line = error.line.map(|line| format!(", line {line}")).unwrap_or_default();
         Error::InvalidConfig(format!("the handler's {field}{line}: {}; {remedy}", error.cause))

@@ -4,13 +4,22 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::config::{SHIM_CONFIG_FILE, ShimConfig, ShimFile};
+use crate::toml::{Node, Table};
 use crate::types::{Error, Result};
 
 const RELEASE_PREFIX: &str = "/opt/kata";
 const OVERLAY_FILE: &str = "config.d/50-extension.toml";
 
 pub(super) fn render(config: &ShimConfig) -> Result<Vec<ShimFile>> {
-    let tables: Vec<_> = config.base_table()?.into_iter().chain(config.overlay_table()?).collect();
+    let mut tables: Vec<_> = config.base_table()?.into_iter().chain(config.overlay_table()?).collect();
+    let merged = config.merged()?;
+    if let Some(last) = tables.last_mut() {
+        add_kernel_params(last, &merged)?;
+        // CRI-O tells the shim by itself.
+        if config.guest_pull && !config.crio {
+            force_guest_pull(last, &merged);
+        }
+    }
     if tables.is_empty() {
         return Err(Error::InvalidConfig(
             "a Kata handler needs a configuration; set its baseConfig or its config".into(),
@@ -36,6 +45,33 @@ pub(super) fn render(config: &ShimConfig) -> Result<Vec<ShimFile>> {
     let executable = |(name, script): (String, String)| ShimFile { executable: true, ..ShimFile::plain(&name, script) };
     files.extend(wrappers.into_iter().map(executable));
     Ok(files)
+}
+
+/// Kata itself can only replace them, which loses those that the release's guest needs.
+fn add_kernel_params(last: &mut Table, merged: &Table) -> Result<()> {
+    for name in merged.keys(&["hypervisor"]) {
+        let key = ["hypervisor", name, "kernel_params"];
+        let extra = match last.remove(&["hypervisor", name, "extra_kernel_params"]) {
+            None => continue,
+            Some(Node::Text(extra)) => extra,
+            Some(_) => {
+                let cause = "extra_kernel_params must be one string; write the parameters with spaces between them";
+                return Err(Error::InvalidConfig(format!("the handler's config: {cause}")));
+            }
+        };
+        last.set(&key, format!("{} {extra}", merged.text(&key).unwrap_or_default()).trim());
+    }
+    Ok(())
+}
+
+fn force_guest_pull(last: &mut Table, merged: &Table) {
+    const FEATURES: [&str; 2] = ["runtime", "experimental"];
+    // Only the Rust shim's files name their hypervisor.
+    if merged.get(&["runtime", "hypervisor_name"]).is_none() {
+        return last.set(&["runtime", "experimental_force_guest_pull"], true);
+    }
+    let others = merged.texts(&FEATURES).into_iter().filter(|it| *it != "force_guest_pull");
+    last.set(&FEATURES, Node::texts(others.chain(["force_guest_pull"])));
 }
 
 /// Moves each path in the text, but not such a one as `/opt/kata-tools` or `/srv/opt/kata`.

@@ -8,4 +8,4 @@ mod write;
 pub(crate) use parse::{parse, parse_leniently, parse_strictly};
 pub(crate) use statements::{Kind, Statement, meaning, outline, scan};
 pub(crate) use tree::{Node, Table};
-pub(crate) use write::quote;
+pub(crate) use write::{dotted, quote};

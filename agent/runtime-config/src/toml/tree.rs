@@ -31,6 +31,21 @@ impl Node {
         }
     }
 
+    /// `None` for what TOML has no place for.
+    pub fn from_json(value: &serde_json::Value) -> Option<Self> {
+        use serde_json::Value as Json;
+        Some(match value {
+            Json::Null => return None,
+            Json::Bool(flag) => Self::Bool(*flag),
+            Json::Number(number) => Self::Integer(number.as_i64()?),
+            Json::String(text) => Self::Text(text.clone()),
+            Json::Array(items) => Self::Array(items.iter().filter_map(Self::from_json).collect()),
+            Json::Object(map) => {
+                Table(map.iter().filter_map(|(key, it)| Some((key.clone(), Self::from_json(it)?))).collect()).into()
+            }
+        })
+    }
+
     pub fn texts<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> Self {
         Self::Array(items.into_iter().map(|item| item.as_ref().into()).collect())
     }
@@ -132,6 +147,16 @@ impl Table {
 
     pub fn keys(&self, path: &[&str]) -> impl Iterator<Item = &str> + use<'_> {
         self.table(path).into_iter().flat_map(|table| table.0.keys().map(String::as_str))
+    }
+
+    /// Each value that is no table, with its path.
+    pub fn leaves(&self) -> Vec<(Vec<&str>, &Node)> {
+        let mut leaves = Vec::new();
+        for (key, node) in &self.0 {
+            let below = if let Node::Table(inner) = node { inner.leaves() } else { vec![(Vec::new(), node)] };
+            leaves.extend(below.into_iter().map(|(path, leaf)| ([vec![key.as_str()], path].concat(), leaf)));
+        }
+        leaves
     }
 
     /// Merges the value in at the path.

@@ -25,7 +25,7 @@ fn key(name: &str) -> String {
     if is_bare { name.into() } else { quote(name) }
 }
 
-fn dotted(path: &[&str]) -> String {
+pub(crate) fn dotted(path: &[&str]) -> String {
     path.iter().map(|name| key(name)).collect::<Vec<_>>().join(".")
 }
 

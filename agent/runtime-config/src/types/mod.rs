@@ -6,6 +6,7 @@ mod plan;
 mod process;
 mod release;
 mod runtime;
+mod snapshotter;
 mod wanted;
 
 pub(crate) use error::Result;
@@ -17,4 +18,5 @@ pub(crate) use process::flag;
 pub use process::{Process, is_relevant};
 pub(crate) use release::Release;
 pub use runtime::{Flavor, Runtime};
+pub use snapshotter::{SNAPSHOTTER_PREFIX, Snapshotter, SnapshotterKind, snapshotter_socket};
 pub use wanted::{Handler, ShimKind, Wanted};

@@ -24,6 +24,8 @@ pub struct Plan {
     pub systemd_cgroup: bool,
     /// A directory that the running runtime has made a private mount, and that the handlers need shared.
     pub shared_mount: Option<PathBuf>,
+    /// What the wanted snapshotters change for every pod, each as a line of TOML.
+    pub node_wide: Vec<String>,
     pub others: OthersConfig,
 }
 

@@ -1,16 +1,19 @@
 //! The handlers to register.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::error::{Error, Result};
 use super::files::clean;
+use super::snapshotter::Snapshotter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ShimKind {
     Kata,
     GVisor,
     Custom,
+    /// No shim, but a program that takes the commands of runc.
+    Oci,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +26,14 @@ pub struct Handler {
     pub shim: PathBuf,
     pub config: Option<PathBuf>,
     pub pod_annotations: Vec<String>,
+    /// For a shim that reads no file: TOML texts to lay over each other, and under `options`.
+    pub inline_config: Vec<String>,
+    pub options: BTreeMap<String, serde_json::Value>,
+    /// As containerd calls it.
     pub snapshotter: Option<String>,
+    /// If it is ours to set up.
+    pub own_snapshotter: Option<Snapshotter>,
+    pub guest_pull: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -147,6 +147,7 @@ proptest! {
 
         let (text, dir) = (String::from_utf8_lossy(&bytes), Path::new("/opt/sandbar"));
         let shim = ShimConfig {
+            guest_pull: false,
             kind: ShimKind::Kata,
             base: Some(&text),
             overlay: None,

@@ -47,7 +47,11 @@ fn handler(name: &str, kind: ShimKind, shim_version: &str, pod_annotation: &str)
         shim: dir.join(format!("containerd-shim-{name}-{shim_version}")),
         config: (kind != ShimKind::Custom).then(|| dir.join("config.toml")),
         pod_annotations: vec![pod_annotation.into()],
+        inline_config: Vec::new(),
+        options: BTreeMap::new(),
         snapshotter: None,
+        own_snapshotter: None,
+        guest_pull: false,
     }
 }
 

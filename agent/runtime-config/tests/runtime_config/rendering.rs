@@ -43,6 +43,7 @@ fn shim(kind: ShimKind, base: Option<&'static str>, overlay: Option<&'static str
         kata_prefix: Some(Path::new("/opt/sandbar/v7/files/opt/kata")),
         systemd_cgroup: true,
         crio: false,
+        guest_pull: false,
     }
 }
 
@@ -116,4 +117,30 @@ fn a_bad_config_is_refused_and_never_quoted() {
         let Err(Error::InvalidConfig(message)) = render_shim_config(&config) else { panic!("{cause}") };
         assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
     }
+}
+
+#[test]
+fn kernel_parameters_are_added_to_the_shipped_ones() {
+    let base = "[hypervisor.qemu]\nkernel_params = 'cgroup_no_v1=all'";
+    for (overlay, expected) in [
+        ("hypervisor.qemu.extra_kernel_params = 'a=1 b'", "cgroup_no_v1=all a=1 b"),
+        ("[hypervisor.qemu]\r\nkernel_params = 'c'\r\nextra_kernel_params = 'a'", "c a"),
+        ("[hypervisor.qemu]\nkernel_params = ''\nextra_kernel_params = 'a'", "a"),
+    ] {
+        let text = rendered(&shim(ShimKind::Kata, Some(base), Some(overlay)));
+        assert!(text.contains(&format!("kernel_params = {expected:?}")) && !text.contains("extra_"), "{text}");
+    }
+    let list = shim(ShimKind::Kata, Some(base), Some("hypervisor.qemu.extra_kernel_params = ['a']"));
+    assert!(render_shim_config(&list).unwrap_err().to_string().contains("must be one string"));
+}
+
+#[test]
+fn each_of_katas_shims_is_told_in_its_own_way_to_pull_in_the_guest() {
+    let text = |base, overlay, crio| {
+        rendered(&ShimConfig { guest_pull: true, crio, ..shim(ShimKind::Kata, Some(base), overlay) })
+    };
+    assert!(text(KATA_GO, None, false).contains("experimental_force_guest_pull = true"));
+    let rust = text(KATA_RUST, Some("runtime.experimental = ['other']"), false);
+    assert!(rust.contains(r#"experimental = ["other", "force_guest_pull"]"#), "{rust}");
+    assert!(!text(KATA_GO, None, true).contains("guest_pull"));
 }

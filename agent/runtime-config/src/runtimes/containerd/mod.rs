@@ -7,6 +7,7 @@ mod model;
 mod placement;
 mod plain;
 mod redirect;
+mod snapshotters;
 
 pub(super) use file::{HANDLER_TABLES, V2, V3};
 pub(super) use handlers::handler_tables;
@@ -15,3 +16,4 @@ pub(super) use model::Config;
 pub(super) use placement::{Freedom, Placement};
 pub(crate) use plain::*;
 pub(super) use redirect::copy_of;
+pub(super) use snapshotters::check_conflicts as check_snapshotters;

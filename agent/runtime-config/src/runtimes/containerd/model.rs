@@ -9,11 +9,13 @@
 use std::path::{Path, PathBuf};
 
 use super::file::{File, HANDLER_TABLES, MIGRATES_EACH_FILE, V1, V2, V3, check_plugin_names, read, read_all};
+use super::snapshotters;
 use crate::edit::{Draft, PLATFORMS, Registration, built_in_runc};
 use crate::runtimes::common::check_unlabelled;
-use crate::toml::{Node, Table};
+use crate::toml::{Node, Table, dotted};
 use crate::types::{OthersConfig, Plan, Release, Result, Wanted};
 
+const IN_EFFECT: &str = "the CRI's settings in effect";
 const DEFAULT_NAME: [&str; 2] = ["containerd", "default_runtime_name"];
 /// containerd 2 ignores these in version 2 unless there is a table of handlers beside them. Adding that table could
 /// so change the whole node's snapshotter.
@@ -106,7 +108,7 @@ impl Config {
     }
 
     /// What a plan tells of this configuration, which holds nothing of ours.
-    pub fn findings(&self, draft: &Draft) -> Plan {
+    pub fn findings(&self, draft: &Draft, wanted: &Wanted) -> Plan {
         let meaning = [self.settings(), self.handlers.clone()].map(|table| table.inline_pairs(&[])).join("\n");
         let has_both = |plugin: &&&str| {
             let registry = self.merged.table(&["plugins", plugin, "registry"]);
@@ -117,7 +119,17 @@ impl Config {
             draft.refuse(&self.paths(), &["plugins", plugin, "registry", "mirrors"], cause)
         });
         let others = OthersConfig { meaning, files: self.paths(), fatal };
-        Plan { systemd_cgroup: self.systemd_cgroup(), others, ..Plan::default() }
+        Plan { systemd_cgroup: self.systemd_cgroup(), node_wide: self.node_wide(wanted), others, ..Plan::default() }
+    }
+
+    pub fn node_wide(&self, wanted: &Wanted) -> Vec<String> {
+        let settings = snapshotters::node_wide(wanted.handlers, self);
+        settings.leaves().into_iter().map(|(path, value)| format!("{} = {value}", dotted(&path))).collect()
+    }
+
+    /// As the files have it.
+    pub(super) fn setting(&self, path: &[&str]) -> Option<&Node> {
+        self.merged.get(path)
     }
 
     pub fn check_unlabelled(&self, draft: &Draft, wanted: &Wanted) -> Result<()> {
@@ -179,11 +191,21 @@ impl Config {
 
     /// Whether this is the base with the registration's handlers, and with no other difference.
     pub fn is_only_added(&self, base: &Self, added: &Registration) -> bool {
-        let (mut handlers, mut settings) = (base.handlers.clone(), base.settings());
+        let (mut handlers, mut expected, mut found) = (base.handlers.clone(), base.settings(), self.settings());
         handlers.merge(added.handlers.clone());
-        settings.set(&PLATFORMS, added.platforms.clone());
+        expected.set(&PLATFORMS, added.platforms.clone());
+        for (path, _) in added.settings.leaves() {
+            // Those of the CRI show in three places.
+            let within = path.get(2..).filter(|within| within.first() == Some(&V3[2]));
+            let copies = within.into_iter().flat_map(|within| [&V3[..2], &[IN_EFFECT]].map(|it| [it, within].concat()));
+            for copy in copies.chain([path.clone()]) {
+                expected.remove(&copy);
+                found.remove(&copy);
+            }
+        }
         self.handlers.includes(&added.handlers)
-            && (&handlers, settings.without_empty_tables()) == (&self.handlers, self.settings())
+            && self.merged.includes(&added.settings)
+            && (&handlers, expected.without_empty_tables()) == (&self.handlers, found.without_empty_tables())
     }
 
     pub(super) fn acts_like(&self, other: &Self) -> bool {
@@ -203,7 +225,7 @@ impl Config {
         for key in HANDLER_TABLES.iter().copied().chain([&["version"][..], &["imports"]]) {
             settings.remove(key);
         }
-        settings.set(&["the CRI's settings in effect"], self.cri.clone());
+        settings.set(&[IN_EFFECT], self.cri.clone());
         settings.without_empty_tables()
     }
 }

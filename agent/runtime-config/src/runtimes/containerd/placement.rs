@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::file::HANDLER_TABLES;
 use super::handlers::handler_tables;
-use super::imports;
 use super::model::Config;
+use super::{imports, snapshotters};
 use crate::edit::{self, DROP_IN_STEM, Draft, Registration, glob};
+use crate::toml::dotted;
 use crate::types::{Error, Result, Wanted, file_name, parent};
 
 /// What may be done to the main file.
@@ -44,6 +45,7 @@ impl Placement {
         base.check_usable(draft)?;
         base.check_unlabelled(draft, wanted)?;
         edit::check_conflicts(draft, &base.paths(), HANDLER_TABLES, wanted)?;
+        snapshotters::check_conflicts(draft, wanted.handlers, base)?;
         if wanted.has("runc") && base.defines("runc") {
             return Err(Error::conflict(&base.main, None, "runc"));
         }
@@ -82,6 +84,11 @@ impl Placement {
             let cause = "it is read-only, and no other file can take the handlers; start containerd with --config and \
                          a copy that can be written";
             return Err(Error::unsafe_config(&blamed, None, cause));
+        }
+        let settings = registration.settings.leaves();
+        if let Some((key, _)) = settings.iter().find(|(key, _)| base.setting(key).is_some()) {
+            let cause = format_args!("a snapshotter needs another {}, which cannot be set here; remove it", dotted(key));
+            return Err(draft.refuse(&base.paths(), key, cause));
         }
         let cause = "handlers cannot be added without changing other settings; write the CRI plugin's tables with \
                      [headers], in the file's own version";

@@ -70,7 +70,7 @@ pub(crate) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
     draft.set(&copy, None);
     draft.set(&drop_in, None);
     let base = Config::load(draft, main, release);
-    let mut plan = base.as_ref().map(|base| base.findings(draft)).unwrap_or_default();
+    let mut plan = base.as_ref().map(|base| base.findings(draft, wanted)).unwrap_or_default();
     plan.others.files = survey(draft, main, release);
 
     if wanted.handlers.is_empty() {

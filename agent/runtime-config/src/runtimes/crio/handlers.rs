@@ -1,7 +1,7 @@
 //! A handler in CRI-O's words. It drops one that it does not like, and starts as if all were well.
 
 use crate::toml::{Node, Table};
-use crate::types::{Error, Handler, Release, Result, ShimKind, file_name};
+use crate::types::{Error, Handler, Release, Result, ShimKind, SnapshotterKind, file_name};
 
 /// The newest CRI-O 1.x whose annotations are all below.
 const NEWEST: u32 = 37;
@@ -33,7 +33,8 @@ const ANNOTATIONS: [(u32, &str); 7] = [
     (36, "skip-gomaxprocs.crio.io"),
 ];
 
-pub(super) fn settings(handler: &Handler, version: &str) -> Result<Table> {
+/// `default` is the table of the default handler.
+pub(super) fn settings(handler: &Handler, version: &str, default: Option<&Table>) -> Result<Table> {
     let minor = Release::parse(version).filter(|release| release.0 == 1).map_or(u32::MAX, |release| release.1);
     // CRI-O hands a shim the pod's annotations anyway. This list is for its own, and takes no patterns.
     let is_crios = |name: &&String| (name.contains(".cri-o.") || name.ends_with(".crio.io")) && !name.contains('*');
@@ -43,7 +44,7 @@ pub(super) fn settings(handler: &Handler, version: &str) -> Result<Table> {
     }
 
     let mut table = Table::default();
-    table.set(&["runtime_type"], "vm");
+    table.set(&["runtime_type"], if handler.kind == ShimKind::Oci { "oci" } else { "vm" });
     table.set(&["runtime_path"], &*handler.shim);
     if let Some(config) = &handler.config {
         table.set(&["runtime_config_path"], &**config);
@@ -55,20 +56,37 @@ pub(super) fn settings(handler: &Handler, version: &str) -> Result<Table> {
         }
         ShimKind::GVisor => table.set(&["runtime_root"], "/run/runsc"),
         ShimKind::Custom => {}
+        ShimKind::Oci => {
+            table.set(&["runtime_root"], &*format!("/run/sandbar-{}", handler.name));
+            // CRI-O's packages keep conmon off the PATH, and name it for each handler.
+            let monitor = default.into_iter().flat_map(|it| &it.0).filter(|(key, _)| key.starts_with("monitor_"));
+            monitor.for_each(|(key, value)| table.set(&[key], value.clone()));
+        }
+    }
+    if pulls_in_guest(handler) {
+        table.set(&["runtime_pull_image"], true);
     }
     if !allowed.is_empty() {
         table.set(&["allowed_annotations"], Node::texts(allowed));
     }
+    table.0.extend(handler.options.iter().filter_map(|(key, value)| Some((key.clone(), Node::from_json(value)?))));
     Ok(table)
+}
+
+fn pulls_in_guest(handler: &Handler) -> bool {
+    handler.guest_pull || handler.own_snapshotter.iter().any(|it| matches!(it.kind, SnapshotterKind::Nydus { .. }))
 }
 
 fn objection(handler: &Handler, minor: u32) -> Option<String> {
     let shim = file_name(&handler.shim);
-    let cause = if !shim.starts_with("containerd-shim-") {
+    let is_shim = handler.kind != ShimKind::Oci;
+    let cause = if is_shim && !shim.starts_with("containerd-shim-") {
         "CRI-O runs only shims named containerd-shim-NAME; rename the shim"
-    } else if minor < 37 && !shim.ends_with("-v2") {
+    } else if is_shim && minor < 37 && !shim.ends_with("-v2") {
         "before 1.37, CRI-O runs only shims named containerd-shim-NAME-v2; upgrade CRI-O"
-    } else if handler.snapshotter.is_some() {
+    } else if minor < 29 && pulls_in_guest(handler) {
+        "before 1.29, CRI-O cannot leave a pull to the guest; upgrade CRI-O"
+    } else if handler.snapshotter.is_some() && !pulls_in_guest(handler) {
         "CRI-O has no snapshotters; remove snapshotter, or keep this node out of the pool"
     } else {
         return None;

@@ -84,12 +84,14 @@ pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
 fn register(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<()> {
     let mut expected = load(runtime, draft)?;
     edit::check_conflicts(draft, &paths(runtime, draft)?, &[HANDLERS], wanted)?;
+    let mut defaults = expected.text(DEFAULT_NAME).into_iter().chain(["crun", "runc"]);
+    let default = defaults.find_map(|name| expected.table(&[HANDLERS, &[name]].concat())).cloned();
     let mut handlers = Table::default();
     for handler in wanted.handlers {
         if matches!(&*handler.name, "runc" | "crun") {
             return Err(Error::conflict(&runtime.config, None, &handler.name));
         }
-        handlers.set(&[&handler.name], handlers::settings(handler, wanted.version)?);
+        handlers.set(&[&handler.name], handlers::settings(handler, wanted.version, default.as_ref())?);
         expected.remove(&[HANDLERS, &[&handler.name]].concat());
     }
     expected.set(HANDLERS, handlers.clone());
