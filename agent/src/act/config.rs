@@ -13,9 +13,9 @@ use crate::model::{Backup, ChangeEvent, Error, Resolved, ResolvedExtension, Resu
 impl Executor<'_> {
     pub(super) fn edit_config(&mut self, subject: &Resolved) -> Result<()> {
         let restarts = self.runtime()?.0.restarts_itself();
-        // Taking ours out may be what mends a config.
-        if subject.is_enabled() {
-            self.check_config("as it is now")?;
+        // Taking ours out may be what mends a config. One that is in effect was checked before the grant.
+        if subject.is_enabled() && (self.grant.is_none() || self.observed.config_in_effect().is_none()) {
+            self.check_unedited_config()?;
         }
         if restarts {
             self.await_probes();
@@ -106,6 +106,10 @@ impl Executor<'_> {
         if let Err(error) = self.host.run(Reason::HostWriteFailed, &command, QUERY_TIMEOUT) {
             tracing::warn!(cause = error.message, "CRI-O's storage stays private until the node reboots");
         }
+    }
+
+    pub(super) fn check_unedited_config(&self) -> Result<()> {
+        self.check_config("as it is now")
     }
 
     fn check_config(&self, state: &str) -> Result<()> {

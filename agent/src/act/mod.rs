@@ -58,6 +58,7 @@ impl Executor<'_> {
                 let admitted = self.cluster().and_then(|it| classes.iter().try_for_each(|class| it.admit(class)));
                 admitted.map_err(|error| Error::no_probe(&error.to_string()))
             }
+            Step::CheckConfig(_) => self.check_unedited_config(),
             Step::ArmGuard => {
                 guard::arm(host, self.store, self.settings.start_timeout(self.observed.runtime.runtime.as_ref()))?;
                 self.advance(ChangeEvent::Guarded)

@@ -44,7 +44,12 @@ impl ApiCluster {
     ) -> Self {
         let cluster = Self {
             events: Events::new(client.clone(), "sandbar.dev/agent", node_name),
-            prober: Prober { client: client.clone(), node_name: node_name.to_owned(), settings: probes },
+            prober: Prober {
+                client: client.clone(),
+                node_name: node_name.to_owned(),
+                settings: probes,
+                is_unsized: Arc::default(),
+            },
             client,
             node_name: node_name.to_owned(),
             runtime: Handle::current(),

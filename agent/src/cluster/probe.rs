@@ -1,5 +1,7 @@
 //! Runs a probe or a check as a pod on this node, and follows it to its end.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -28,12 +30,16 @@ pub(super) struct Prober {
     pub client: Client,
     pub node_name: String,
     pub settings: ProbeSettings,
+    /// By RuntimeClass, whether admission left a dry run's pod without resources. The next probe uses that up.
+    pub is_unsized: Arc<Mutex<BTreeMap<String, bool>>>,
 }
 
 impl Prober {
     pub async fn admit(&self, runtime_class: &str) -> Result<(), ApiError> {
         let pod = self.settings.probe(&self.placement("probe-dry-run", Some(runtime_class), self.settings.timeout));
-        self.create(&pod, true).await.map(drop).map_err(|error| ApiError::Refused(quoted(&error.to_string())))
+        let admitted = self.create(&pod, true).await.map_err(|error| ApiError::Refused(quoted(&error.to_string())))?;
+        let _ = self.is_unsized.lock().map(|mut known| known.insert(runtime_class.to_owned(), is_unsized(&admitted)));
+        Ok(())
     }
 
     pub async fn run(&self, probe: &Probe, name: &str, cancelled: &dyn Fn() -> bool) -> (PodOutcome, Option<String>) {
@@ -59,7 +65,7 @@ impl Prober {
         let (settings, mut placement) =
             (&self.settings, self.placement(name, Some(runtime_class), self.settings.timeout));
         let manifest = match kind {
-            ProbeKind::Sandbox if *tries_limit => self.limited(settings.probe(&placement)).await?,
+            ProbeKind::Sandbox if *tries_limit => self.limited(settings.probe(&placement), runtime_class).await?,
             ProbeKind::Sandbox => settings.probe(&placement),
             ProbeKind::Ordinary => {
                 self.admit(runtime_class).await?;
@@ -87,8 +93,9 @@ impl Prober {
     }
 
     /// With a memory limit that needs no room, unless the chart or a limit range has a say in its resources.
-    async fn limited(&self, mut pod: Value) -> Result<Value, ApiError> {
-        if self.create(&pod, true).await?["spec"]["containers"][0]["resources"] == json!({}) {
+    async fn limited(&self, mut pod: Value, runtime_class: &str) -> Result<Value, ApiError> {
+        let known = self.is_unsized.lock().ok().and_then(|mut known| known.remove(runtime_class));
+        if known == Some(true) || (known.is_none() && is_unsized(&self.create(&pod, true).await?)) {
             pod["spec"]["containers"][0]["resources"] =
                 json!({"limits": {"memory": "512Mi"}, "requests": {"memory": "0"}});
         }
@@ -187,4 +194,8 @@ impl Prober {
             });
         }
     }
+}
+
+fn is_unsized(pod: &Value) -> bool {
+    pod["spec"]["containers"][0]["resources"] == json!({})
 }

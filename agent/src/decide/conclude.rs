@@ -71,7 +71,10 @@ fn succeeded(memory: &mut Memory, action: &Action, output: Output, now: Timestam
                 .insert(dir.clone(), (now, if let Output::Damage(damage) = output { Some(damage) } else { None }));
         }
         Step::Run(Job::Stage(payload)) => drop(memory.audits.insert(payload.dir.clone(), (now, None))),
-        Step::CheckAdmission(_) => drop(memory.admitted.insert(action.subject.version().to_owned())),
+        Step::CheckAdmission(_) => {
+            memory.admitted.insert(action.subject.version().to_owned(), now);
+        }
+        Step::CheckConfig(config) => memory.checked_config = Some(config.clone()),
         Step::Reboot => memory.reboot_requested = true,
         Step::Commit(Event::Change(_, ChangeEvent::RolledBack)) => memory.forget_steps(),
         Step::Switch | Step::Tidy | Step::DisarmGuard | Step::Commit(Event::Change(_, ChangeEvent::Released(_))) => {}

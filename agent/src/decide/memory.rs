@@ -1,17 +1,19 @@
 //! What the agent remembers between passes. Losing it costs an early retry and no more.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sandbar_api::{Grant, Reason, SandboxNodeSpec, VerificationPolicy};
+use sandbar_api::{Disruption, Grant, Reason, SandboxNodeSpec, VerificationPolicy};
 
 use super::node::NodeEdit;
 use super::proof::Proof;
-use crate::model::{Action, Error, Event, Job, Key, Repairs, Step, Transfer, later};
+use crate::model::{Action, Error, Event, Job, Key, LoadedConfig, Repairs, Step, Transfer, later};
 
 const MOST_RETRIES: usize = 64;
+/// A node may wait days for its turn, and a quota fill up meanwhile.
+const ADMISSION_HOLDS: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub struct Memory {
@@ -27,6 +29,8 @@ pub struct Memory {
     /// When the agent made its first pass.
     pub started: Option<Timestamp>,
     pub(super) reboot_requested: bool,
+    /// The config that the container runtime's program last found in order.
+    pub(super) checked_config: Option<LoadedConfig>,
 
     /// A new retry or grant starts all that follows over.
     attempt: (Option<String>, Option<Grant>),
@@ -37,8 +41,8 @@ pub struct Memory {
     pub(super) successes: BTreeMap<Key, u32>,
     /// By version and handler.
     pub(super) proofs: BTreeMap<(String, String), Proof>,
-    /// The versions whose probes the API server would admit.
-    pub(super) admitted: BTreeSet<String>,
+    /// The versions whose probes the API server would admit, and when it said so.
+    pub(super) admitted: BTreeMap<String, Timestamp>,
     /// Since when failures have been put down to a shutdown.
     pub(super) excused_since: Option<Timestamp>,
     /// Of what someone else removed from the Node.
@@ -78,11 +82,15 @@ impl Outage {
 }
 
 impl Memory {
-    pub fn follow(&mut self, spec: &SandboxNodeSpec) {
+    pub fn follow(&mut self, spec: &SandboxNodeSpec, now: Timestamp) {
         let attempt = (spec.retry.clone(), spec.desired.as_ref().map(|desired| desired.grant.clone()));
         if attempt != self.attempt {
-            let Self { running, outage, audits, started, reboot_requested, .. } = std::mem::take(self);
-            *self = Self { running, outage, audits, started, reboot_requested, attempt, ..Self::default() };
+            let is_harmless = attempt.1.as_ref().is_some_and(|grant| grant.allows == Disruption::None);
+            self.admitted.retain(|_, at| is_harmless || later(*at, ADMISSION_HOLDS) > now);
+            let Self { running, outage, audits, started, reboot_requested, checked_config, admitted, .. } =
+                std::mem::take(self);
+            let kept = Self { running, outage, audits, started, reboot_requested, checked_config, ..Self::default() };
+            *self = Self { attempt, admitted, ..kept };
         }
         if (&spec.verification, &spec.verify) != (&self.verification.0, &self.verification.1) {
             self.verification = (spec.verification.clone(), spec.verify.clone());

@@ -10,7 +10,7 @@ use sandbar_api::{BLOCKED_BY_LIMIT, Disruption, Grant, NextState, Reason, Reboot
 use super::context::Context;
 use super::decision::Decision;
 use super::{evict, others, proof};
-use crate::model::{Action, Change, Difference, Error, Event, FIRST_REPORT, HostDiff, Progress};
+use crate::model::{Action, Change, Difference, Error, Event, FIRST_REPORT, HostDiff, Progress, Step};
 
 /// The id of a grant that the agent gives itself. The controller counts from 1.
 pub(super) const OWN_GRANT: i64 = 0;
@@ -69,7 +69,7 @@ pub(super) fn begin(context: &Context, desired: &Arc<HostDiff>, grant: &Grant) -
     context.commit(event, desired, format_args!("it is the node's turn, which allows {:?}", grant.allows))
 }
 
-/// `None` once the target is eligible, its files are at hand and it could be probed.
+/// `None` once the target is eligible, its files are at hand, and it could be registered and probed.
 fn staging(context: &Context, diff: &Arc<HostDiff>) -> Option<Decision> {
     let observed = context.observed;
     let restart = observed.restart_harms_pods.as_ref().err().filter(|_| diff.needs_restart());
@@ -84,12 +84,27 @@ fn staging(context: &Context, diff: &Arc<HostDiff>) -> Option<Decision> {
         // A download wakes nobody until it ends.
         let attempt = if attempt.jobs.is_empty() { attempt } else { attempt.or(context.wait(FIRST_REPORT)) };
         (attempt, error, format!("downloading and unpacking extension {}{progress}", payload.extension))
+    } else if let Some(check) = check_config(context, diff) {
+        let attempt = context.attempt(check);
+        let error = attempt.error.clone();
+        (attempt, error, "checking the container runtime's config".to_owned())
     } else {
         let (attempt, refusal) = proof::check_admission(context, diff)?;
         (attempt, refusal, "asking whether a probe pod would be admitted".to_owned())
     };
     let preparing = || Decision::request(diff, NextState::Preparing, Disruption::None, Reason::Preparing, &message);
     Some(error.map_or_else(preparing, |error| obstacle(diff, &error)).or(attempt))
+}
+
+/// The program on disk may be newer than the one that runs, and refuse its config. A pending edit is checked only
+/// when it is about to be loaded.
+fn check_config(context: &Context, diff: &Arc<HostDiff>) -> Option<Action> {
+    let is_due = diff.is_enabled() && diff.config_edit().is_some() && context.state.change.is_none();
+    let config = context
+        .observed
+        .config_in_effect()
+        .filter(|it| is_due && Some(*it) != context.memory.checked_config.as_ref())?;
+    Some(Action::new(Step::CheckConfig(config.clone()), diff, "the config will be edited"))
 }
 
 /// `None` once nobody else is in the way.

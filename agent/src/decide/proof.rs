@@ -139,7 +139,7 @@ pub(super) fn check_admission(context: &Context, diff: &Arc<HostDiff>) -> Option
     let classes =
         probed.filter_map(|(_, it)| context.spec()?.runtime_classes.get(&it.name).cloned()).collect::<Vec<_>>();
     let is_new = diff.version() != context.observed.last_good.version();
-    if classes.is_empty() || !is_new || context.memory.admitted.contains(diff.version()) {
+    if classes.is_empty() || !is_new || context.memory.admitted.contains_key(diff.version()) {
         return None;
     }
     let action = Action::new(Step::CheckAdmission(classes), diff, "the version will need a probe");

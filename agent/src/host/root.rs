@@ -7,6 +7,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Read};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use nix::errno::Errno;
 use nix::fcntl::{OFlag, readlink};
 use nix::sys::statvfs::{Statvfs, statvfs};
 use nix::unistd::{AccessFlags, access};
-use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxAttributes, StatxFlags, openat2, statx};
 use sandbar_runtime_config::{DirEntry, Files};
 
 use super::trust::Walk;
@@ -48,7 +49,24 @@ impl Root {
 
     /// The host path with every link followed. Missing parts stay as they are.
     pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
-        self.follow(path, |_, _| Ok(()))
+        self.without_links(path).map_or_else(|| self.follow(path, |_, _| Ok(true)), Ok)
+    }
+
+    /// Most paths have no link, which a newer kernel tells in one call, where a walk takes one for each part.
+    fn without_links(&self, path: &Path) -> Option<PathBuf> {
+        use rustix::io::Errno;
+        let mut plain = PathBuf::with_capacity(path.as_os_str().len() + 1);
+        plain.push("/");
+        for part in path.components() {
+            match part {
+                Component::Normal(name) => plain.push(name),
+                Component::ParentDir => return None,
+                _ => {}
+            }
+        }
+        let (flags, no_links) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
+        let opened = openat2(CWD, self.mounted(&plain), flags, Mode::empty(), no_links);
+        matches!(opened, Ok(_) | Err(Errno::NOENT | Errno::NOTDIR)).then_some(plain)
     }
 
     /// Fails, with the cause and the remedy, if another user than root could change what `path` leads to, or make it.
@@ -59,8 +77,8 @@ impl Root {
         walk.end()
     }
 
-    /// `visit` gets each entry on the way, by its host path and by ours.
-    fn follow(&self, path: &Path, mut visit: impl FnMut(&Path, &Path) -> io::Result<()>) -> io::Result<PathBuf> {
+    /// `visit` gets each entry on the way, by its host path and by ours, and says whether it may be a link.
+    fn follow(&self, path: &Path, mut visit: impl FnMut(&Path, &Path) -> io::Result<bool>) -> io::Result<PathBuf> {
         let mut resolved = PathBuf::from("/");
         let mut rest = parts_reversed(path);
         let mut links = 0;
@@ -71,7 +89,9 @@ impl Root {
             }
             resolved.push(part);
             let real = self.mounted(&resolved);
-            visit(&resolved, &real)?;
+            if !visit(&resolved, &real)? {
+                continue;
+            }
             match readlink(&real) {
                 Ok(_) if links == MOST_LINKS => return Err(Errno::ELOOP.into()),
                 Ok(target) => {
@@ -102,8 +122,10 @@ impl Root {
         }
     }
 
+    /// `path` is absolute.
     fn mounted(&self, path: &Path) -> PathBuf {
-        self.mount.join(path.strip_prefix("/").unwrap_or(path))
+        let (mount, path) = (self.mount.as_os_str().as_bytes(), path.as_os_str().as_bytes());
+        OsString::from_vec([mount.strip_suffix(b"/").unwrap_or(mount), path].concat()).into()
     }
 
     /// Opens a regular file. A FIFO or a device would hang the agent.
@@ -127,8 +149,15 @@ impl Root {
 
     /// The names in a directory, sorted; none if it is missing.
     pub fn names(&self, dir: &Path) -> Result<Vec<String>> {
-        let entries = self.list(dir).map_err(|error| Error::io("list", dir, &error))?;
-        Ok(entries.into_iter().map(|entry| entry.name).collect())
+        self.sorted_names(dir).map_err(|error| Error::io("list", dir, &error))
+    }
+
+    fn sorted_names(&self, dir: &Path) -> io::Result<Vec<String>> {
+        let entries = unless_missing(fs::read_dir(self.locate(dir)?))?.into_iter().flatten();
+        let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+        let mut names = names.collect::<io::Result<Vec<_>>>()?;
+        names.sort();
+        Ok(names)
     }
 
     /// Follows links.
@@ -293,22 +322,17 @@ impl Root {
 impl Files for Root {
     fn read(&self, path: &Path) -> io::Result<Option<Vec<u8>>> {
         let Some(file) = unless_missing(self.open(path))? else { return Ok(None) };
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(8 << 10);
         if file.take(READ_LIMIT + 1).read_to_end(&mut bytes)? as u64 > READ_LIMIT {
             return Err(io::Error::other(format!("it is larger than {} MiB", READ_LIMIT >> 20)));
         }
+        bytes.shrink_to_fit();
         Ok(Some(bytes))
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>> {
-        let mut entries = Vec::new();
-        for entry in unless_missing(fs::read_dir(self.locate(dir)?))?.into_iter().flatten() {
-            let name = entry?.file_name().to_string_lossy().into_owned();
-            let is_dir = self.metadata(&dir.join(&name)).is_some_and(|metadata| metadata.is_dir());
-            entries.push(DirEntry { name, is_dir });
-        }
-        entries.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(entries)
+        let is_dir = |name: &str| self.metadata(&dir.join(name)).is_some_and(|metadata| metadata.is_dir());
+        Ok(self.sorted_names(dir)?.into_iter().map(|name| DirEntry { is_dir: is_dir(&name), name }).collect())
     }
 
     fn check_trusted(&self, path: &Path) -> io::Result<()> {
@@ -392,6 +416,21 @@ mod tests {
         root.write(Path::new("/up/opt/file"), b"text".as_slice(), 0o644).unwrap();
         assert_eq!(fs::read(dir.path().join("var/opt/file")).unwrap(), b"text");
         assert!(root.read(Path::new("/loop/file")).unwrap_err().message.contains("/loop/file"));
+    }
+
+    #[test]
+    fn the_quick_way_to_resolve_agrees_with_the_walk() {
+        let (_dir, root) = root();
+        root.write(Path::new("/dir/file"), b"".as_slice(), 0o644).unwrap();
+        for (link, target) in [("/link", "/dir"), ("/dir/link", "file"), ("/dangling", "/missing")] {
+            root.link(Path::new(link), Path::new(target)).unwrap();
+        }
+        let parts = ["", ".", "..", "dir", "file", "link", "dangling", "missing"];
+        for (a, b, c) in parts.iter().flat_map(|a| parts.iter().flat_map(move |b| parts.map(|c| (a, b, c)))) {
+            let path = PathBuf::from(format!("{a}/{b}/{c}"));
+            let walked = root.follow(&path, |_, _| Ok(true)).unwrap();
+            assert_eq!(root.resolve(&path).unwrap().as_os_str(), walked.as_os_str(), "{path:?}");
+        }
     }
 
     #[test]

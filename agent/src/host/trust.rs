@@ -31,9 +31,9 @@ impl<'a> Walk<'a> {
         Self { mount, sticky: None }
     }
 
-    /// `real` is where this process finds the host's `path`.
-    pub fn visit(&mut self, path: &Path, real: &Path) -> io::Result<()> {
-        let Ok(entry) = fs::symlink_metadata(real) else { return self.end() };
+    /// `real` is where this process finds the host's `path`. Says whether it may be a link.
+    pub fn visit(&mut self, path: &Path, real: &Path) -> io::Result<bool> {
+        let Ok(entry) = fs::symlink_metadata(real) else { return self.end().map(|()| true) };
         let path = path.display();
         self.sticky = None;
         if !is_root(entry.uid()) {
@@ -42,10 +42,10 @@ impl<'a> Walk<'a> {
         if !entry.is_symlink() && self.others_can_write(&entry, real) {
             self.sticky = Some(refusal(format!("users other than root can write to {path}; run `chmod go-w {path}`")));
             if !entry.is_dir() || entry.mode() & STICKY == 0 {
-                return self.end();
+                self.end()?;
             }
         }
-        Ok(())
+        Ok(entry.is_symlink())
     }
 
     pub fn end(&mut self) -> io::Result<()> {

@@ -11,9 +11,9 @@ use crate::model::layout::{PINS_DIR, PROBES_DIR};
 use crate::model::{Entry, Result, Sandbox, Tree};
 
 /// The names come from a container's annotations, so each is checked before it becomes a path.
-fn entry(dir: &str, name: &str) -> Option<PathBuf> {
+fn entry(dir: impl AsRef<Path>, name: &str) -> Option<PathBuf> {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric()) && !name.contains('/') && name.len() <= 255;
-    is_plain.then(|| Path::new(dir).join(name))
+    is_plain.then(|| dir.as_ref().join(name))
 }
 
 pub fn of_sandbox(id: &str) -> Option<PathBuf> {
@@ -24,8 +24,13 @@ pub fn of_probe(pod: &PodName) -> Option<PathBuf> {
     entry(PROBES_DIR, &format!("{}_{}", pod.namespace, pod.name))
 }
 
-pub fn version(host: Host, sandbox: &Sandbox) -> Option<String> {
-    host.layout.version_at(&host.root.link_target(&of_sandbox(&sandbox.id)?)?).map(str::to_owned)
+/// Gives each sandbox's version. A node has hundreds, so the way to their links is looked up once.
+pub fn versions(host: Host) -> impl Fn(&Sandbox) -> Option<String> {
+    let dir = host.root.locate(Path::new(PINS_DIR)).ok();
+    move |sandbox| {
+        let target = entry(dir.as_ref()?, &sandbox.id)?.read_link().ok()?;
+        host.layout.version_at(&target).map(str::to_owned)
+    }
 }
 
 /// Lets this one pod run on a version that is not active. Nobody else can guess its name.

@@ -138,6 +138,11 @@ impl Observed {
         self.runtime.cri.as_ref().ok()
     }
 
+    /// The loaded config, if the files still say the same.
+    pub fn config_in_effect(&self) -> Option<&LoadedConfig> {
+        self.loaded_config.as_ref().filter(|_| self.pending_edit.is_none())
+    }
+
     pub fn invocation(&self) -> Option<String> {
         self.cri().map(|cri| cri.invocation.clone())
     }
@@ -168,6 +173,16 @@ impl Observed {
             runtime_config: self.runtime.runtime.as_ref().map(|runtime| runtime.config.display().to_string()),
             kvm: self.kvm,
         }
+    }
+}
+
+impl Origin {
+    /// Stands for a version or a release that cannot be told.
+    pub const UNKNOWN: &str = "unknown";
+
+    /// What the sandbox runs, if that is known.
+    pub fn target(&self) -> Option<&Target> {
+        self.resolved.as_ref().filter(|_| !self.is_older).map(|resolved| &resolved.target)
     }
 }
 

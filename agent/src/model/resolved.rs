@@ -120,8 +120,7 @@ impl Resolved {
 
     /// The same in two versions unless they differ for sandboxes of this handler.
     pub fn share_of(&self, handler: &str) -> Option<String> {
-        let mut extension =
-            self.target.extensions.iter().find(|it| it.handlers.iter().any(|it| it.name == handler))?.clone();
+        let mut extension = self.target.extension_of(handler)?.clone();
         extension.handlers.retain(|it| it.name == handler);
         Some(Target::new(vec![extension]).config_version)
     }

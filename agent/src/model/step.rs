@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sandbar_api::{Check, PodName};
 
-use super::{Error, Event, HostDiff, Payload, PodView, Tree};
+use super::{Error, Event, HostDiff, LoadedConfig, Payload, PodView, Tree};
 
 #[derive(Clone, Debug)]
 pub struct Action {
@@ -36,6 +36,8 @@ pub enum Step {
     Run(Job),
     /// Asks the API server whether it would admit probe pods of these RuntimeClasses.
     CheckAdmission(Vec<String>),
+    /// Asks the container runtime's program whether it would load the config that is in effect.
+    CheckConfig(LoadedConfig),
     ArmGuard,
     ChangeOs,
     EvictSandboxes(Evictions),
@@ -142,6 +144,7 @@ impl Step {
             Self::Run(Job::Audit(_)) => "Audit",
             Self::Run(Job::Probe(_)) => "Verify",
             Self::CheckAdmission(_) => "CheckAdmission",
+            Self::CheckConfig(_) => "CheckConfig",
             Self::ArmGuard => "ArmGuard",
             Self::ChangeOs => "ChangeOS",
             Self::EvictSandboxes(_) => "EvictSandboxes",
@@ -169,7 +172,8 @@ impl Step {
             // A broken node is closed first.
             Self::Commit(Event::RepairBegan(_)) => false,
             Self::Commit(Event::Began { change, .. }) => !change.is_restore,
-            step => matches!(step, Self::Switch | Self::Commit(_) | Self::Fail(..) | Self::CheckAdmission(_)),
+            Self::CheckAdmission(_) | Self::CheckConfig(_) => true,
+            step => matches!(step, Self::Switch | Self::Commit(_) | Self::Fail(..)),
         }
     }
 }
@@ -190,6 +194,8 @@ impl Action {
                 Key::Check(self.subject.version().to_owned())
             }
             Step::Run(Job::Probe(_)) => Key::Probe(self.subject.version().to_owned()),
+            // So that a corrected config is tried at once.
+            step @ Step::CheckConfig(config) => Key::Step(step.name(), config.invocation.clone()),
             Step::Fail(step, _) => Key::Fail(step),
             step => Key::Step(step.name(), self.subject.version().to_owned()),
         }

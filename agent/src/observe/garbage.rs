@@ -77,12 +77,15 @@ fn of_launcher(host: Host, observed: &Observed) -> Vec<PathBuf> {
     let handlers = good.handler_names().iter().map(|name| layout.launch().join(name)).collect::<Vec<_>>();
     let dropped =
         entries(host, &layout.launch()).into_iter().filter(|it| host.root.is_dir(it) && !handlers.contains(it));
-    let mut ended = entries(host, Path::new(PINS_DIR));
+    let pins = host.root.names(Path::new(PINS_DIR)).unwrap_or_default();
+    let ended = pins.iter().filter(|id| observed.cri().is_some() && !observed.origins.contains_key(*id));
+    let mut ended = ended.map(|id| Path::new(PINS_DIR).join(id)).collect::<Vec<_>>();
+    let are_many = ended.len() >= MOST_ENDED;
     let is_old = |pin: &PathBuf| {
         let made = host.root.linked_at(pin);
         made.and_then(|it| Timestamp::try_from(it).ok()).is_some_and(|it| later(it, SLOWEST_START) < host.system.now())
     };
-    ended.retain(|pin| observed.cri().is_some() && !observed.origins.keys().any(|id| pin.ends_with(id)) && is_old(pin));
+    ended.retain(|pin| are_many && is_old(pin));
     dropped
         .chain([PROBES_DIR.into()])
         .chain(Some(ended).filter(|it| it.len() >= MOST_ENDED).into_iter().flatten())

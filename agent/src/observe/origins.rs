@@ -17,9 +17,9 @@ pub(super) fn find(host: Host, state: &State, good: &Resolved, sandboxes: &[Sand
         let target = previous.or_else(|| launcher::target_of(host.root, &host.layout.version(version)));
         target.map(|target| Arc::new(resolve(&target, host.facts, host.layout)))
     };
-    let handlers = good.handler_names();
+    let (handlers, pinned) = (good.handler_names(), pins::versions(host));
     let origin = |sandbox: &Sandbox| {
-        let pin = pins::version(host, sandbox);
+        let pin = pinned(sandbox);
         let version = pin.clone().or_else(|| handlers.contains(&sandbox.handler).then(|| good.version().to_owned()))?;
         let resolved = known.entry(version.clone()).or_insert_with_key(read).clone();
         let method_in = |it: &Arc<Resolved>| Some(it.handlers().find(|(_, it)| it.name == sandbox.handler)?.0.method);

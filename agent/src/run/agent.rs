@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sandbar_api::Reason;
+use sandbar_api::{Reason, Target};
 
 use super::metrics::Metrics;
 use super::publish::{Publisher, Untold};
@@ -16,7 +16,8 @@ use crate::decide::{self, Context, Memory, Moment, Plan, Requeue};
 use crate::host::{Host, Root, Store, System};
 use crate::model::layout::{STATE_DIR, STATE_FILE};
 use crate::model::{
-    Action, Error, Event, Job, Layout, Observed, Output, PodOutcome, PodView, Result, Sandbox, Settings, View, later,
+    Action, Error, Event, Job, Layout, Observed, Origin, Output, PodOutcome, PodView, Result, Sandbox, Settings, View,
+    later,
 };
 use crate::observe::{self, Background, RuntimeFinder};
 
@@ -108,7 +109,7 @@ impl Agent {
         self.memory.started.get_or_insert(system.now());
         // What a rollback could not save is tried again. It goes on from memory either way.
         let _ = self.store.flush();
-        spec.inspect(|spec| self.memory.follow(spec));
+        spec.inspect(|spec| self.memory.follow(spec, system.now()));
         for (action, began, result) in self.jobs.collect() {
             match result {
                 Some(result) => self.account(&action, result, began),
@@ -120,8 +121,8 @@ impl Agent {
         (self.memory.running, self.memory.transfers) = (self.jobs.running(), self.jobs.transfers());
 
         self.metrics.show_proof(self.store.state(), spec);
-        let observed = self.observe(host, view.as_ref());
-        self.metrics.inventory.take_in(&observed, &layout);
+        let observed = Arc::new(self.observe(host, view.as_ref()));
+        self.metrics.inventory.take_in(&observed);
         self.log_new_sandboxes(&observed);
         let plan = decide::decide(&self.context(&observed, view.as_ref()));
         self.jobs.cancel_all_but(&plan.jobs);
@@ -136,7 +137,7 @@ impl Agent {
         if let Some(action) = plan.action.as_ref().filter(may_go) {
             let (began, grant) = (system.now(), self.store.state().change.as_ref().map(|change| change.grant.clone()));
             let result = self.check_progress(action).and_then(|()| {
-                let (cluster, store, observed) = (cluster.as_deref(), &mut self.store, &observed);
+                let (cluster, store, observed) = (cluster.as_deref(), &mut self.store, &*observed);
                 Executor { host, settings: &settings, cluster, store, observed, grant }.take(action)
             });
             self.account(action, result.map(|()| Output::Nothing), began);
@@ -207,11 +208,10 @@ impl Agent {
     fn log_new_sandboxes(&mut self, observed: &Observed) {
         for Sandbox { id, pod, uid, created, handler } in observed.sandboxes() {
             let Some(origin) = observed.origins.get(id).filter(|_| !self.logged.contains(id)) else { continue };
-            let known = origin.resolved.as_ref().filter(|_| !origin.is_older);
-            let release = known.map_or_else(|| "unknown".to_owned(), |it| it.target.describe());
+            let release = origin.target().map_or_else(|| Origin::UNKNOWN.to_owned(), Target::describe);
             tracing::info!(%pod, uid, handler, release, started = %created, "sandbox found");
         }
-        if observed.cri().is_some() {
+        if observed.cri().is_some() && !self.logged.iter().eq(observed.origins.keys()) {
             self.logged = observed.origins.keys().cloned().collect();
         }
     }

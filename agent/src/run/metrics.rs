@@ -10,7 +10,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use sandbar_api::{Phase, SandboxNodeSpec, SandboxNodeStatus, Verification};
 
-use super::sandbox_metrics::{Inventory, extension_of};
+use super::sandbox_metrics::Inventory;
 use crate::model::{Action, ChangeEvent, Error, Event, Job, Probe, ProbeKind, Result, State, Step};
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -100,7 +100,7 @@ impl Metrics {
     /// For a probe pod that has run in a sandbox.
     pub(super) fn count_probe(&self, action: &Action, took: Duration) {
         let Some(Job::Probe(Probe { handler, kind: ProbeKind::Sandbox, .. })) = action.job() else { return };
-        if let Some(extension) = extension_of(&action.subject.target, handler) {
+        if let Some(extension) = action.subject.target.extension_of(handler) {
             let labels = [("handler", handler.clone()), ("release", extension.release())];
             self.probe_durations.get_or_create(&labels).set(took.as_secs_f64());
         }

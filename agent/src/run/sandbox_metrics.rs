@@ -11,7 +11,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use sandbar_api::{FrozenExtension, Runtime as Kind, Target};
+use sandbar_api::{FrozenExtension, Runtime as Kind};
 use sandbar_runtime_config::Runtime;
 use sandbar_service::Page;
 
@@ -36,7 +36,7 @@ pub struct MetricsArgs {
 
 /// What the last pass saw, which is what the status counts too.
 #[derive(Clone, Default)]
-pub(super) struct Inventory(Arc<Mutex<Option<Arc<Running>>>>);
+pub(super) struct Inventory(Arc<Mutex<Option<Arc<Observed>>>>);
 
 pub(super) struct Running {
     pub runtime: Runtime,
@@ -53,26 +53,26 @@ pub(super) struct Ours {
 }
 
 impl Inventory {
-    pub fn take_in(&self, observed: &Observed, layout: &Layout) {
+    pub fn take_in(&self, observed: &Arc<Observed>) {
+        let observed = (!observed.origins.is_empty()).then(|| Arc::clone(observed));
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = observed;
+    }
+
+    fn get(&self) -> Option<Running> {
+        let observed = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()?;
+        let layout = Layout { dir: observed.install_dir.clone() };
         let ours = observed.sandboxes().iter().filter_map(|sandbox| {
-            let Origin { version, resolved, is_older } = observed.origins.get(&sandbox.id)?;
-            let extension = resolved.as_ref().and_then(|it| extension_of(&it.target, &sandbox.handler));
-            let release =
-                extension.filter(|_| !is_older).map_or_else(|| "unknown".to_owned(), FrozenExtension::release);
-            let dir = layout.version(version).join(&sandbox.handler);
-            Some(Ours { sandbox: sandbox.clone(), release, kind: extension.map(|it| it.runtime), dir })
+            let (origin, handler) = (observed.origins.get(&sandbox.id)?, &sandbox.handler);
+            let extension = origin.target().and_then(|target| target.extension_of(handler));
+            Some(Ours {
+                sandbox: sandbox.clone(),
+                release: extension.map_or_else(|| Origin::UNKNOWN.to_owned(), FrozenExtension::release),
+                kind: origin.resolved.as_ref().and_then(|it| it.target.extension_of(handler)).map(|it| it.runtime),
+                dir: layout.version(&origin.version).join(handler),
+            })
         });
-        let running = observed.runtime.runtime.clone().map(|runtime| Running { runtime, ours: ours.collect() });
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = running.filter(|it| !it.ours.is_empty()).map(Arc::new);
+        Some(Running { runtime: observed.runtime.runtime.clone()?, ours: ours.collect() })
     }
-
-    fn get(&self) -> Option<Arc<Running>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-}
-
-pub(super) fn extension_of<'a>(target: &'a Target, handler: &str) -> Option<&'a FrozenExtension> {
-    target.extensions.iter().find(|extension| extension.handlers.iter().any(|it| it.name == handler))
 }
 
 pub(super) fn pages(args: MetricsArgs, root: &Root, system: &Arc<Linux>, inventory: &Inventory) -> Vec<Page> {

@@ -60,6 +60,11 @@ impl Target {
         self.extensions.iter().flat_map(|extension| &extension.handlers)
     }
 
+    /// The extension that has this handler.
+    pub fn extension_of(&self, handler: &str) -> Option<&FrozenExtension> {
+        self.extensions.iter().find(|extension| extension.handlers.iter().any(|it| it.name == handler))
+    }
+
     /// Such as `gvisor 20260817, kata 3.21`.
     pub fn release(&self) -> String {
         let names: Vec<_> = self.extensions.iter().map(FrozenExtension::release).collect();

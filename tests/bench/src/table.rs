@@ -1,7 +1,10 @@
 //! Figures beside their baselines and goals, as a Markdown table.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
+
+use sandbar_tests::Request;
 
 pub struct Table(Vec<[String; 5]>);
 
@@ -87,4 +90,13 @@ pub fn percentile(samples: impl IntoIterator<Item = Duration>, percent: usize) -
     let mut samples = Vec::from_iter(samples);
     samples.sort_unstable();
     samples.get((samples.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or_default()
+}
+
+/// Such as `2 events, 7 sandboxnodes/status`.
+pub fn tally(writes: &[Request]) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for write in writes {
+        *counts.entry(&write.resource).or_default() += 1;
+    }
+    counts.iter().map(|(resource, count)| format!("{count} {resource}")).collect::<Vec<_>>().join(", ")
 }

@@ -1,10 +1,13 @@
 //! Every step, each with a case that leads to it.
 
+use std::time::Duration;
+
 use sandbar_api::{Disruption, Reason, RebootPolicy, RunningSandboxes, Target};
 
 use super::{Case, NOW, diff, target};
 use crate::model::{
-    Backup, ChangeEvent, Difference, Drain, Error, Event, OsState, Output, PodOutcome, PodView, Release, Sandbox, Step,
+    Backup, ChangeEvent, Difference, Drain, Error, Event, LoadedConfig, OsState, Output, PodOutcome, PodView, Release,
+    Sandbox, Step,
 };
 
 const STAGED: OsState =
@@ -89,6 +92,40 @@ fn a_change_takes_the_first_step_that_the_host_needs() {
         (Case::upgrading(&[]).guarded().advanced(edited()), "RestartRuntime"),
         (inactive(), "Verify"),
         (inactive().ended(Ok(Output::Pod(PodOutcome::Sandboxed(None), None))), "Switch"),
+    ]);
+}
+
+#[test]
+fn the_config_in_effect_is_checked_once_and_before_the_change() {
+    let started = |invocation: &'static str| {
+        move |it: &mut Case| {
+            it.observed.loaded_config = Some(LoadedConfig { invocation: invocation.into(), digest: String::new() });
+        }
+    };
+    let granted = || Case::granted(&target("runsc", "bb"), &[config()]).with(started("1"));
+    let refused = || granted().ended(Err(Error::new(Reason::RuntimeConfigUnsafe, "")));
+    assert_eq!(refused().plan().status.next.unwrap().reason, Reason::RuntimeConfigUnsafe);
+    assert_steps(vec![
+        (granted(), "CheckConfig"),
+        (refused(), "CheckConfig"),
+        (granted().ended(Ok(Output::Nothing)), "CheckAdmission"),
+        (granted().ended(Ok(Output::Nothing)).with(started("2")), "CheckConfig"),
+    ]);
+}
+
+#[test]
+fn admission_is_asked_again_only_for_a_late_grant_that_disturbs() {
+    let granted_after = |seconds, allows| {
+        Case::granted(&target("runsc", "bb"), &[]).with(|it| {
+            it.memory.admitted.insert(target("runsc", "bb").config_version, NOW - Duration::from_secs(seconds));
+            it.spec().desired.as_mut().unwrap().grant.allows = allows;
+            it.memory.follow(it.view.spec().unwrap(), NOW);
+        })
+    };
+    assert_steps(vec![
+        (granted_after(5, Disruption::RuntimeRestart), "Begin"),
+        (granted_after(600, Disruption::None), "Begin"),
+        (granted_after(600, Disruption::RuntimeRestart), "CheckAdmission"),
     ]);
 }
 

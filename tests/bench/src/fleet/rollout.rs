@@ -8,7 +8,7 @@ use sandbar_tests::objects::{merge, pool, runtime_class};
 use sandbar_tests::{Object, Request, Value, json};
 
 use super::{Cost, Fleet, POOL, SPARE, count};
-use crate::table::time;
+use crate::table::{tally, time};
 use crate::usage::Usage;
 
 const PATIENCE: Duration = Duration::from_mins(20);
@@ -54,13 +54,12 @@ impl Fleet<'_> {
             }
             None => self.table.note("Controller CPU per node", &time(cost.cpu)),
         }
-        for (party, (after, before)) in PARTIES.iter().zip(after.iter().zip(before)) {
-            self.table.note(&format!("CPU of {party} in the rollout"), &time(after.saturating_sub(before)));
-        }
+        self.note_cpu("the rollout", before, after);
         writes.retain(|write| write.name != SPARE);
         let sent = writes.len();
         writes.retain(|write| write.code < 300);
         self.table.note("Writes that met a conflict or were turned away", &(sent - writes.len()).to_string());
+        self.table.note("Writes that were stored", &tally(&writes));
         Ok(Rollout { took: ended - began, writes, cost })
     }
 
@@ -68,16 +67,25 @@ impl Fleet<'_> {
     pub(super) fn upgrade(&mut self) -> Result<(Duration, Vec<Request>)> {
         let (cluster, size, old) =
             (self.cluster, u64::from(self.size), self.pool.last()["status"]["configVersion"].clone());
-        let (mark, began) = (cluster.audit_mark(), Instant::now());
+        let (mark, before, began) = (cluster.audit_mark(), self.cpu()?, Instant::now());
         cluster.patch("sandboxextension", "gvisor", &json!({"spec": extension("archive", "two")}));
         let is_over = |pool: &Value| pool["status"]["configVersion"] != old && count(pool, "enabled") == size;
-        let (took, mut writes) = (self.pool.time(began, "the upgrade to end", is_over)?, self.writes_since(mark));
+        let took = self.pool.time(began, "the upgrade to end", is_over)?;
+        let (after, mut writes) = (self.cpu()?, self.writes_since(mark));
+        self.note_cpu("the upgrade", before, after);
         let outdated = self.pool.last()["status"]["outdatedSandboxes"].as_u64().unwrap_or(0);
         ensure!(outdated > size, "the pool counts only {outdated} outdated sandboxes");
         self.table.note("Outdated sandboxes after the upgrade", &outdated.to_string());
         self.judge_controller_memory("through the upgrade")?;
         writes.retain(|write| write.code < 300);
+        self.table.note("Writes that were stored", &tally(&writes));
         Ok((took, writes))
+    }
+
+    fn note_cpu(&mut self, within: &str, before: [Duration; 4], after: [Duration; 4]) {
+        for (party, (after, before)) in PARTIES.iter().zip(after.iter().zip(before)) {
+            self.table.note(&format!("CPU of {party} in {within}"), &time(after.saturating_sub(before)));
+        }
     }
 
     fn judge_status(&mut self, writes: &[Request], within: Duration) -> Result<()> {

@@ -9,12 +9,12 @@ use procfs::{Current, Uptime};
 use sandbar_api::SandboxNode;
 use sandbar_api::keys::CLOSED_TAINT;
 use sandbar_tests::objects::{MEMBER_LABEL, READY_LABEL};
-use sandbar_tests::{AGENT_USER, AuditMark, CONTROLLER_USER, Object, Value, json};
+use sandbar_tests::{AGENT_USER, AuditMark, CONTROLLER_USER, Object, Request, Value, json};
 
 use super::release::{GVISOR, Release};
 use super::{Bench, CALM, ROUNDS, agent, root_of};
 use crate::feed::Feed;
-use crate::table::percentile;
+use crate::table::{percentile, tally};
 
 const STARTUP_TAINT: &str = "example.com/new";
 const FLOORS: &str = "to stage, restart and run a sandbox";
@@ -26,7 +26,7 @@ impl Bench<'_> {
         let sources = [release.clone()];
         let upgraded =
             [release, self.cluster.publish_made_by("more.tar", "echo 2 >VERSION; tar -cf \"$OUT\" .").source()];
-        let (mut rounds, mut writes, mut restarts) = (Vec::new(), 0, 0);
+        let (mut rounds, mut writes, mut restarts) = (Vec::new(), Vec::new(), 0);
         for round in 0..ROUNDS {
             if round > 0 {
                 self.disable();
@@ -34,7 +34,7 @@ impl Bench<'_> {
             self.set_sources(&sources);
             let mark = self.cluster.audit_mark();
             let whole = self.time_to_open(|| self.node.join())?;
-            writes = writes.max(self.writes_for_node(mark));
+            writes = std::cmp::max_by_key(writes, self.writes_for_node(mark), Vec::len);
             self.disable();
 
             self.pause(true);
@@ -58,7 +58,8 @@ impl Bench<'_> {
         self.table.compare("An upgrade, from the grant", upgrade, (sandbox, "to run a sandbox"), 1.2);
         self.note_steps();
         self.table.expect_none("Runtime restarts for an upgrade", restarts);
-        self.table.judge("API writes for one enable", &writes.to_string(), "", "at most 15", writes <= 15);
+        self.table.judge("API writes for one enable", &writes.len().to_string(), "", "at most 15", writes.len() <= 15);
+        self.table.note("- by resource", &tally(&writes));
         self.set_sources(&sources);
         self.wait_for_sources(&sources);
         Ok(floors)
@@ -117,10 +118,10 @@ impl Bench<'_> {
     }
 
     /// Refused writes count too. The pool's status and its Events are not the node's.
-    fn writes_for_node(&self, mark: AuditMark) -> usize {
-        let by_controller = self.cluster.writes_since(mark, CONTROLLER_USER);
-        self.cluster.writes_since(mark, AGENT_USER).len()
-            + by_controller.iter().filter(|write| write.name == self.node.name()).count()
+    fn writes_for_node(&self, mark: AuditMark) -> Vec<Request> {
+        let mut by_controller = self.cluster.writes_since(mark, CONTROLLER_USER);
+        by_controller.retain(|write| write.name == self.node.name());
+        [by_controller, self.cluster.writes_since(mark, AGENT_USER)].into_iter().flatten().collect()
     }
 
     /// The longest steps, from the agent's log.
