@@ -70,7 +70,7 @@ soak: long-build ## Enable and disable 300 times, with random kills and reboots 
 	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) SANDBAR_PATIENCE=300 $(call built,dev)/examples/soak
 
 test-vm: long-build ## Test on a virtual machine, with real power cuts (needs root; not in CI)
-	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) SANDBAR_PATIENCE=900 $(call built,dev)/examples/vm
+	for test in vm thin-pool; do SANDBAR_IMAGE=$(abspath $(ARCHIVE)) SANDBAR_PATIENCE=900 $(call built,dev)/examples/$$test; done
 
 test-real: long-build ## Test a real runtime on a virtual machine: KATA= or GVISOR=ARCHIVE, and CRIO=DIRECTORY (not in CI)
 	SANDBAR_IMAGE=$(abspath $(ARCHIVE)) SANDBAR_PATIENCE=1800 $(foreach name,CRIO GVISOR KATA,$(name)=$(abspath $($(name)))) \

@@ -33,6 +33,7 @@ mod audit;
 mod cluster;
 mod command;
 mod diagnostics;
+mod extras;
 mod install;
 mod json;
 mod life;

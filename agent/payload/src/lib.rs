@@ -23,7 +23,7 @@ mod unpack;
 pub use loose::is_named_for;
 pub use manifest::{Integrity, check};
 pub use program::why_unrunnable;
-pub use request::{BlobSignature, Limits, Progress, Request, Shape, Source};
+pub use request::{BlobSignature, Choice, Limits, Progress, Request, Shape, Source};
 pub use reserve::{Reserve, Threshold};
 pub use sandbar_fetch::oci::Direct;
 pub use sandbar_fetch::{EnterNetwork, Error, ErrorKind, Network, Pace, Proxy};

@@ -35,6 +35,15 @@ pub enum Shape {
     Rpms,
 }
 
+/// What becomes of a file in a tar or a layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    Keep,
+    Skip,
+    /// It is itself a tar, in zstd, whose entries go to the top of the tree.
+    Unpack,
+}
+
 /// What one call may use, over all its sources.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
@@ -78,6 +87,8 @@ pub struct Progress {
 pub struct Request<'a> {
     pub sources: &'a [Source],
     pub shape: Shape,
+    /// By a file's path in the tree. Directories and symbolic links are always kept.
+    pub choose: &'a (dyn Fn(&Path) -> Choice + Sync),
     /// As Kubernetes names it, such as `amd64`.
     pub arch: &'a str,
     pub limits: Limits,
@@ -98,6 +109,7 @@ pub struct Request<'a> {
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
     pub shape: Shape,
+    pub choose: &'a (dyn Fn(&Path) -> Choice + Sync),
     pub limits: Limits,
     pub cancelled: &'a (dyn Fn() -> bool + Sync),
 }

@@ -16,10 +16,10 @@ use crate::{manifest, paths, sources};
 /// Among the downloads: the bytes and inodes that the last try found no room for.
 const NEEDS: &str = "needs";
 
-/// Fills the empty directory `dir` with `files/` and `manifest`, both synced to disk.
+/// Fills the empty directory `dir` with `files/` and `manifest`, both synced to disk. Gives the bytes skipped.
 ///
 /// After an error `dir` is empty again, and `downloads` holds only what saves the next try some work.
-pub fn stage(request: &Request, dir: &Path) -> Result<()> {
+pub fn stage(request: &Request, dir: &Path) -> Result<u64> {
     if request.sources.is_empty() {
         return Err(Error::invalid("there is no source for this node; add one for its architecture and OS version"));
     }
@@ -38,7 +38,7 @@ struct Failure {
     resumed: bool,
 }
 
-fn attempt(request: &Request, dir: &Path) -> std::result::Result<(), Failure> {
+fn attempt(request: &Request, dir: &Path) -> std::result::Result<u64, Failure> {
     let fail = |error| Failure { error: of_all(request, error), resumed: false };
     let disk = Disk::open(dir, request.limits.reserve).map_err(fail)?;
     let needs = request.downloads.join(NEEDS);
@@ -52,7 +52,10 @@ fn attempt(request: &Request, dir: &Path) -> std::result::Result<(), Failure> {
     if disk.is_full() || !matches!(kind, Some(ErrorKind::Download | ErrorKind::Cancelled)) {
         let _ = fs::remove_dir_all(request.downloads);
     }
-    let Err(mut error) = outcome else { return Ok(()) };
+    let mut error = match outcome {
+        Ok(skipped) => return Ok(skipped),
+        Err(error) => error,
+    };
     // What cannot be removed here is the caller's to remove, with `dir` itself.
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         let _ = fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path()));
@@ -72,12 +75,13 @@ fn of_all(request: &Request, error: Error) -> Error {
     error.within(request.sources.iter().map(sources::name).collect::<Vec<_>>().join(", "))
 }
 
-fn fill(request: &Request, disk: &Disk, blobs: &Blobs, dir: &Path) -> Result<()> {
+fn fill(request: &Request, disk: &Disk, blobs: &Blobs, dir: &Path) -> Result<u64> {
     let of_all = |error| of_all(request, error);
     let files = dir.join(manifest::FILES);
     // Packages keep their directories until the last layer, because whiteouts name them by path.
     let root = if request.shape == Shape::Rpms { dir.join("layers") } else { files.clone() };
-    let rules = Rules { shape: request.shape, limits: request.limits, cancelled: request.cancelled };
+    let rules =
+        Rules { shape: request.shape, choose: request.choose, limits: request.limits, cancelled: request.cancelled };
     let mut tree = set_mode(dir, 0o700).and_then(|()| Tree::create(root.clone(), rules, disk)).map_err(of_all)?;
     for source in request.sources {
         sources::add(&mut tree, request, blobs, source)
@@ -89,7 +93,7 @@ fn fill(request: &Request, disk: &Disk, blobs: &Blobs, dir: &Path) -> Result<()>
     } else if request.shape == Shape::Rpms {
         gather_rpms(&root, &files).map_err(of_all)?;
     }
-    finish(request, disk, dir).map_err(of_all)
+    finish(request, disk, dir).map(|()| tree.skipped_bytes).map_err(of_all)
 }
 
 fn finish(request: &Request, disk: &Disk, dir: &Path) -> Result<()> {

@@ -23,6 +23,7 @@ pub struct Attributes {
 pub struct Tree<'a> {
     root: PathBuf,
     pub rules: Rules<'a>,
+    pub skipped_bytes: u64,
     disk: &'a Disk,
     bytes: u64,
     entries: u64,
@@ -34,7 +35,16 @@ pub struct Tree<'a> {
 impl<'a> Tree<'a> {
     pub fn create(root: PathBuf, rules: Rules<'a>, disk: &'a Disk) -> Result<Self> {
         create_dir(&root)?;
-        Ok(Self { root, rules, disk, bytes: 0, entries: 0, last_parent: None, buffer: vec![0; CHUNK] })
+        Ok(Self {
+            root,
+            rules,
+            skipped_bytes: 0,
+            disk,
+            bytes: 0,
+            entries: 0,
+            last_parent: None,
+            buffer: vec![0; CHUNK],
+        })
     }
 
     pub fn is_only_counting(&self) -> bool {

@@ -21,6 +21,6 @@ pub use plan::plan;
 pub use runtimes::unit_drop_in;
 pub use shim::{SHIM_CONFIG_FILE, ShimConfig, ShimFile, render_nydus_config, render_shim_config};
 pub use types::{
-    DirEntry, Edit, Error, Files, Flavor, Handler, OthersConfig, Place, Plan, Process, Runtime, SNAPSHOTTER_PREFIX, ShimKind, Snapshotter, SnapshotterKind, Wanted,
-    is_relevant, snapshotter_socket,
+    DirEntry, Edit, Error, Files, Flavor, Handler, OthersConfig, Place, Plan, Process, Runtime, SNAPSHOTTER_PREFIX,
+    ShimKind, Snapshotter, SnapshotterKind, Wanted, is_relevant, snapshotter_socket,
 };

@@ -1,20 +1,18 @@
 //! Downloads and probes, each on a thread of its own, so that none holds up a status, a repair or a rollback.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
 use jiff::Timestamp;
-use sandbar_api::{PodName, Reason};
-use sandbar_runtime_config::Runtime;
+use sandbar_api::Reason;
 
-use super::leftovers;
+use super::probe;
 use crate::cluster::Cluster;
-use crate::host::{Host, System, journal};
-use crate::install::{launcher, osbuilder, payload, pins};
-use crate::model::{Action, Error, Job, Observed, Output, PodOutcome, Probe, ProbeKind, Result, Settings, Transfer};
+use crate::host::{Host, System};
+use crate::install::payload;
+use crate::model::{Action, Error, Job, Observed, Output, Result, Settings, Transfer};
 
 /// Runs a job. The simulation does so inline, or never.
 pub type Spawn = Box<dyn Fn(&Job, Box<dyn FnOnce() + Send>) + Send>;
@@ -106,9 +104,7 @@ impl Jobs {
             result,
         });
         let (root, layout, facts) = (host.root.clone(), host.layout.clone(), host.facts.clone());
-        let (own, runtime) = (job.clone(), observed.runtime.runtime.clone().zip(observed.invocation()));
-        let version = action.subject.version().to_owned();
-        let container_runtime = observed.runtime.clone();
+        let (own, subject, runtime) = (job.clone(), Arc::clone(&action.subject), observed.runtime.clone());
         let work = move || {
             let host = Host { root: &root, system: &*world.system, layout: &layout, facts: &facts };
             let cancelled = || cancelled.load(Ordering::Relaxed);
@@ -116,10 +112,17 @@ impl Jobs {
                 let _ = transfer.lock().map(|mut transfer| transfer.advance(it.bytes, it.total, host.system.now()));
             };
             let _ = sender.send(match &own {
-                Job::Stage(it) => payload::stage(host, it, &world.settings, &container_runtime, &cancelled, &progress)
-                    .map(|()| Output::Nothing),
+                Job::Stage(it) => {
+                    let handlers = subject
+                        .extensions
+                        .iter()
+                        .find(|own| own.name == it.extension)
+                        .map_or(&[][..], |it| &it.handlers);
+                    payload::stage(host, (it, handlers), &world.settings, &runtime, &cancelled, &progress)
+                        .map(|()| Output::Nothing)
+                }
                 Job::Audit(dir) => Ok(payload::audit(host, dir).map_or(Output::Nothing, Output::Damage)),
-                Job::Probe(probe) => run_probe(host, &world, (probe, &version), runtime, &cancelled),
+                Job::Probe(it) => probe::run(host, &world, (it, subject.version()), &runtime, &cancelled),
             });
         };
         (self.spawn)(job, Box::new(work));
@@ -134,48 +137,4 @@ pub struct World {
     /// The guard has none.
     pub cluster: Option<Arc<dyn Cluster>>,
     pub settings: Arc<Settings>,
-}
-
-fn run_probe(
-    host: Host,
-    world: &World,
-    (probe, version): (&Probe, &str),
-    runtime: Option<(Runtime, String)>,
-    cancelled: &dyn Fn() -> bool,
-) -> Result<Output> {
-    let (cluster, (runtime, invocation)) =
-        world.cluster.as_ref().zip(runtime).ok_or_else(|| Error::no_probe("nothing answers"))?;
-    let guest_image = match (probe.kind == ProbeKind::Sandbox).then(|| osbuilder::wait(host, cancelled)).transpose() {
-        Ok(failure) => failure.flatten(),
-        Err(still_running) => return Ok(Output::Pod(PodOutcome::NoAnswer(still_running), None)),
-    };
-    let is_check = matches!(probe.kind, ProbeKind::Check(_));
-    let name = format!("{}-{:016x}", if is_check { "check" } else { "probe" }, RandomState::new().hash_one(version));
-    let pod = PodName::new(&world.settings.probe_namespace, &name);
-    let is_sandboxed = is_check || probe.kind == ProbeKind::Sandbox;
-    if is_sandboxed && launcher::active_version(host).as_deref() != Some(version) {
-        pins::admit_probe(host, &pod, version)?;
-    }
-    let since = host.system.now();
-    let journal = || guest_image.clone().or_else(|| journal::tail(host.system, &runtime.unit, since));
-    let has_died = || !host.system.ask_cri(&runtime.socket).is_ok_and(|cri| cri.invocation == invocation);
-    let (outcome, output) = cluster.probe(probe, &name, cancelled);
-    Ok(match outcome {
-        passed @ (PodOutcome::Sandboxed(_) | PodOutcome::Unlimited(_) | PodOutcome::OnNodeKernel) => {
-            Output::Pod(passed, None)
-        }
-        _ if has_died() => {
-            let message = format!("{} went down during the probe", runtime.unit);
-            Output::RuntimeDied(Error::new(Reason::RuntimeRestartFailed, message).with_log_tail(journal()))
-        }
-        PodOutcome::Failed(ref why) | PodOutcome::TimedOut(ref why) => {
-            let log = output.or_else(journal);
-            let is_late = ["DeadlineExceeded", "timeout"].iter().any(|words| why.contains(words));
-            if is_sandboxed && (is_late || matches!(outcome, PodOutcome::TimedOut(_))) {
-                leftovers::end_hung_shims(host, &runtime, &pod);
-            }
-            Output::Pod(outcome, log)
-        }
-        unanswered => Output::Pod(unanswered, None),
-    })
 }

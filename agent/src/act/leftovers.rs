@@ -14,11 +14,18 @@ use crate::model::Resolved;
 const KATA_STATE: [&str; 2] = ["/run/vc/sbs", "/run/vc/vm"];
 
 impl Executor<'_> {
-    /// CRI-O cannot remove a sandbox once its handler is gone, and then logs an error for it every few seconds.
+    /// CRI-O cannot remove a sandbox once its handler is gone, nor containerd once its snapshotter is. Each then logs
+    /// an error for it every few seconds.
     pub(super) fn remove_stopped_sandboxes(&self, subject: &Resolved) {
-        let Some(runtime) = self.observed.runtime.runtime.as_ref().filter(|it| it.is_crio()) else { return };
-        let ours: BTreeSet<_> = self.observed.diffs().flat_map(|diff| diff.handler_names()).collect();
-        let going = &ours - &subject.handler_names();
+        let Some(runtime) = self.observed.runtime.runtime.as_ref() else { return };
+        let going = |diff: &Resolved| {
+            if runtime.is_crio() {
+                &diff.handler_names() - &subject.handler_names()
+            } else {
+                diff.lose_their_snapshots(subject)
+            }
+        };
+        let going: BTreeSet<_> = self.observed.diffs().flat_map(|diff| going(diff)).collect();
         if !going.is_empty()
             && let Err(error) = self.host.system.remove_stopped_sandboxes(&runtime.socket, &going)
         {

@@ -4,6 +4,7 @@ mod config;
 mod evict;
 mod jobs;
 mod leftovers;
+mod probe;
 mod restart;
 
 use std::path::Path;
@@ -14,7 +15,7 @@ use sandbar_runtime_config::Runtime;
 
 use crate::cluster::Cluster;
 use crate::host::{Host, Store, journal};
-use crate::install::{self, guard, labels, launcher, modules, reboot_request, tree};
+use crate::install::{self, guard, labels, launcher, modules, reboot_request, snapshotters, tree};
 use crate::model::layout::RESERVE_FILE;
 use crate::model::{
     Action, ApiError, ChangeEvent, Error, Event, Garbage, Observed, Purpose, Resolved, Result, Settings, Step,
@@ -75,6 +76,10 @@ impl Executor<'_> {
             Step::WriteFiles(files) => files
                 .iter()
                 .try_for_each(|files| tree::write(host.root, files).and_then(|()| labels::apply(host, subject))),
+            Step::SetUpSnapshotters => {
+                let runtime = self.runtime()?.0.clone();
+                snapshotters::set_up(host, self.store, &runtime, subject)
+            }
             Step::Link => launcher::link(host, subject, &self.observed.last_good, self.observed.sandboxes()),
             Step::Switch => launcher::activate(host, subject, self.observed.sandboxes()),
             Step::EditConfig => self.edit_config(subject),
@@ -102,6 +107,7 @@ impl Executor<'_> {
 
     fn remove(&mut self, garbage: &Garbage) -> Result<()> {
         let root = self.host.root;
+        garbage.snapshotters.iter().try_for_each(|dir| snapshotters::remove(self.host, dir))?;
         garbage.temporaries.iter().try_for_each(|path| root.discard_temporary(path))?;
         garbage.paths.iter().try_for_each(|path| root.remove(path))?;
         garbage.empty_dirs.iter().try_for_each(|dir| root.remove_if_empty(dir))?;
@@ -123,7 +129,12 @@ impl Executor<'_> {
     /// Adds the container runtime's own words to an error that is about it.
     fn with_journal(&self, error: Error) -> Error {
         match &self.store.state().change {
-            Some(change) if matches!(error.reason, Reason::RuntimeRestartFailed | Reason::HandlerNotServed) => {
+            Some(change)
+                if matches!(
+                    error.reason,
+                    Reason::RuntimeRestartFailed | Reason::HandlerNotServed | Reason::SnapshotterFailed
+                ) =>
+            {
                 error.with_log_tail(journal::tail(self.host.system, &change.runtime.unit, change.grant.at.0))
             }
             _ => error,

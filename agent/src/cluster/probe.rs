@@ -18,7 +18,7 @@ use tokio::time::{Instant, interval, interval_at, sleep};
 use super::probe_pod::{Placement, ProbeSettings};
 use super::probe_status::{self, Warning, is_too_early, quoted};
 use super::request::{items, of, send};
-use crate::model::{ApiError, PodOutcome, PodView, Probe, ProbeKind, text};
+use crate::model::{ApiError, Images, PodOutcome, PodView, Probe, ProbeKind, RUNTIME_HANDLER_ANNOTATION, text};
 
 /// The kubelet may not have seen the ready label yet, or not have reconnected to the container runtime.
 const EARLY_TRIES: u32 = 8;
@@ -58,13 +58,13 @@ impl Prober {
 
     async fn try_once(
         &self,
-        Probe { runtime_class, kind, tries_limit, .. }: &Probe,
+        Probe { handler, runtime_class, kind, tries_limit, images, .. }: &Probe,
         name: &str,
         cancelled: &dyn Fn() -> bool,
     ) -> Result<(PodOutcome, Option<String>), ApiError> {
         let (settings, mut placement) =
             (&self.settings, self.placement(name, Some(runtime_class), self.settings.timeout));
-        let manifest = match kind {
+        let mut manifest = match kind {
             ProbeKind::Sandbox if *tries_limit => self.limited(settings.probe(&placement), runtime_class).await?,
             ProbeKind::Sandbox => settings.probe(&placement),
             ProbeKind::Ordinary => {
@@ -82,6 +82,17 @@ impl Prober {
                 settings.check(check, template, &placement)
             }
         };
+        if *images != Images::AsUsual {
+            manifest["metadata"]["annotations"][RUNTIME_HANDLER_ANNOTATION] = handler.as_str().into();
+        }
+        for container in manifest["spec"]["containers"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .filter(|_| *images == Images::PulledAgain)
+        {
+            container["imagePullPolicy"] = "Always".into();
+        }
         let created = self.create(&manifest, false).await?;
         let (pod, is_check) = (PodView::from(&created), matches!(kind, ProbeKind::Check(_)));
         let (outcome, status) = self.follow(&pod, is_check, placement.timeout, cancelled).await;

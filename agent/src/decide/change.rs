@@ -174,7 +174,7 @@ impl Forward<'_> {
             return Some(decision);
         }
         let is_due = |difference: &Difference| match difference {
-            Difference::Os(_) | Difference::NotServed(_) | Difference::Inactive(_) => false,
+            Difference::Os(_) | Difference::NotServed(_) | Difference::NotLoaded(..) | Difference::Inactive(_) => false,
             Difference::Link(_) => self.diff.is_enabled(),
             _ => true,
         };
@@ -186,7 +186,12 @@ impl Forward<'_> {
         let cause = match self.diff.unserved() {
             _ if prepare::runtime_is_outdated(self.context) => "its config has changed".to_owned(),
             Some(unserved) if self.progress.restart.is_done() => {
-                let error = Error::new(Reason::HandlerNotServed, format!("{unit} restarted, but {unserved}"));
+                let reason = if matches!(unserved, Difference::NotLoaded(..)) {
+                    Reason::SnapshotterFailed
+                } else {
+                    Reason::HandlerNotServed
+                };
+                let error = Error::new(reason, format!("{unit} restarted, but {unserved}"));
                 return Some(self.fail(&Step::RestartRuntime, error));
             }
             unserved => unserved?.to_string(),
@@ -216,7 +221,7 @@ impl Forward<'_> {
         // The pool's checks gate a version that is new to the node, and no more.
         let (good, context) = (&self.context.observed.last_good, self.context);
         let check = || if self.diff.version() == good.version() { Ok(None) } else { prover.check() };
-        let Pending { decision, error } = match prover.probe().and_then(|handlers| Ok((handlers, check()?))) {
+        let Pending { decision, error } = match prover.probe(&[]).and_then(|handlers| Ok((handlers, check()?))) {
             Ok((handlers, checks)) => return Ok(context.proven(handlers, checks)),
             Err(pending) => *pending,
         };
@@ -224,9 +229,9 @@ impl Forward<'_> {
         if self.change.is_restore
             || context.grant().is_some_and(|it| it.proven && is_same_grant(it, &self.change.grant))
         {
-            let why = |verify| Some(&full).filter(|_| verify == Verification::Sandbox);
+            let why = |verify| Some(&full).filter(|_| verify != Verification::Handler);
             return Ok(context
-                .proven(self.diff.handlers().map(|(_, it)| listed(&it.name, why(it.verification()))).collect(), None));
+                .proven(prover.handlers().map(|(_, it)| listed(&it.name, why(it.verification()))).collect(), None));
         }
         // Another node can be the canary, unless waiting keeps this one closed.
         let may_wait = good.works() && !self.progress.drain.is_cordoned() && self.progress.release.is_none();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sandbar_api::{Disruption, NextState, NextStatus, PodName, Reason, text};
 
-use crate::model::{Action, Error, HostDiff};
+use crate::model::{Action, Error, HostDiff, pool_version};
 
 #[derive(Default)]
 pub(super) struct Decision {
@@ -52,7 +52,7 @@ pub(super) enum Stage {
 impl Decision {
     pub fn request(diff: &HostDiff, state: NextState, disruption: Disruption, reason: Reason, message: &str) -> Self {
         let request = NextStatus {
-            config_version: diff.version().to_owned(),
+            config_version: pool_version(diff.version()).to_owned(),
             state,
             disruption,
             already_applied: reason == Reason::AlreadyApplied,

@@ -27,9 +27,10 @@ impl Context<'_> {
     }
 }
 
-/// The handlers of ours that the target does not have.
+/// The handlers of ours that the target does not have, or whose sandboxes could not outlive the change to it.
 pub(super) fn dropped(context: &Context, diff: &HostDiff) -> BTreeSet<String> {
-    &(&diff.registered | &context.observed.last_good.handler_names()) - &diff.handler_names()
+    let good = &context.observed.last_good;
+    &(&(&diff.registered | &good.handler_names()) - &diff.handler_names()) | &good.lose_their_snapshots(diff)
 }
 
 /// The pods on those handlers. One that is bound but has no sandbox at the moment could never start again.

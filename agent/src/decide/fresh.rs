@@ -13,28 +13,42 @@ use crate::model::{Event, Installed, Proven, Purpose, later};
 /// The host matches. What is left is to know that it works.
 pub(super) fn decide(context: &Context, installed: &Installed) -> Decision {
     let (good, host) = (&context.observed.last_good, context.observed.fingerprint());
-    let is_labelled = good.handler_names().iter().all(|it| context.node().labels.contains_key(&keys::ready_label(it)));
+    let (with_proof, unproven): (Vec<_>, Vec<_>) =
+        good.runnable().into_iter().partition(|name| installed.handlers.iter().any(|it| it.name == *name));
+    let has_label = |name: &String| context.node().labels.contains_key(&keys::ready_label(name));
+    let is_labelled = if with_proof.is_empty() { &unproven } else { &with_proof }.iter().all(has_label);
     let prover = |cause| Prover { context, diff: good, purpose: Purpose::Upkeep, cause };
     let request = context.spec().and_then(|spec| spec.verify.clone());
     let due = next_round(context, installed);
 
     let unverified = format!("not yet verified on {}", host.as_deref().unwrap_or_default());
+    let mut standing = Vec::new();
     let cause = match () {
         // A probe needs the labels, and only `spec.desired` gives leave to put them back.
         () if context.spec().is_none() || (context.grant().is_none() && !is_labelled) => return Decision::default(),
         () if installed.verified_on != host => &unverified,
+        () if !unproven.is_empty() && context.observed.next.is_none() => {
+            standing.clone_from(&installed.handlers);
+            "a handler has all that it needs now"
+        }
         // It is leaving.
         () if !is_labelled => return Decision::default(),
         () if installed.is_unproven() => "no probe has run on this version yet",
         () if request.is_some() && request != installed.proof.request => "a probe was asked for",
         () if installed.proof.is_suspect => "another version failed its probe here",
-        () if due.is_some_and(|due| due <= context.now) => "the last probe is an interval old",
+        () if due.is_some_and(|due| due <= context.now) => {
+            let is_spared = |name: &String| {
+                good.handlers().any(|(of, it)| it.name == *name && !it.is_verified_periodically(of.runtime))
+            };
+            standing.extend(installed.handlers.iter().filter(|it| is_spared(&it.name)).cloned());
+            "the last probe is an interval old"
+        }
         () => {
             return check(&prover("the pool's checks are due"), installed)
                 .or(Decision { requeue: due, ..Decision::default() });
         }
     };
-    let Pending { decision, error } = match prover(cause).probe() {
+    let Pending { decision, error } = match prover(cause).probe(&standing) {
         Ok(handlers) => return context.commit(Event::Proven(context.proven(handlers, None)), good, cause),
         Err(pending) => *pending,
     };

@@ -37,7 +37,7 @@ pub use node_parts::NodePart;
 use sandbar_api::SandboxNodeStatus;
 pub use status::{events, unreadable_status};
 
-use crate::model::{Action, Job};
+use crate::model::{Action, Job, pool_version};
 
 /// Soon enough to report a container runtime that hangs within half a minute.
 const POLL: Duration = Duration::from_secs(8);
@@ -79,11 +79,12 @@ pub fn decide(context: &Context) -> Plan {
         Some(change) => change::decide(context, change),
         None => idle::decide(context),
     };
-    let repair = own.request.clone().filter(|it| it.config_version == observed.last_good.version());
+    let repair = own.request.clone().filter(|it| it.config_version == pool_version(observed.last_good.version()));
     let next = observed.next.as_ref().map(|next| prepare::decide(context, next));
     let next_is_staged = next.as_ref().is_some_and(|next| next.staged);
     own.request.take_if(|_| next.is_some());
-    let decision = own.or(next.map(|next| next.decision).unwrap_or_default());
+    let recheck = observed.recheck.map(|pause| context.wait(pause)).unwrap_or_default();
+    let decision = own.or(next.map(|next| next.decision).unwrap_or_default()).or(recheck);
 
     let scheduling = scheduling::decide(context, &decision, next_is_staged);
     let node = node::edit(context, &scheduling);

@@ -6,7 +6,7 @@ use sandbar_api::{BarePods, OutdatedPolicy, OutdatedSandboxes, OutdatedVersion, 
 
 use super::context::Context;
 use super::decision::Decision;
-use crate::model::{Action, Evictions, Origin, Sandbox, Step};
+use crate::model::{Action, Evictions, Origin, Sandbox, Step, pool_version};
 
 const MOST_VERSIONS: usize = 16;
 const MOST_PODS: usize = 256;
@@ -64,7 +64,7 @@ pub(super) fn status(context: &Context, decision: &Decision) -> Option<OutdatedS
     }
     let (outdated, mut versions) = (sandboxes(context), BTreeMap::new());
     for (sandbox, origin @ Origin { version, is_older, .. }) in &outdated {
-        let config_version = if *is_older { Origin::UNKNOWN } else { version };
+        let config_version = if *is_older { Origin::UNKNOWN } else { pool_version(version) };
         let entry = versions.entry(config_version).or_insert_with(|| OutdatedVersion {
             config_version: config_version.to_owned(),
             release: origin.target().map(Target::release),

@@ -4,12 +4,15 @@
 
 use std::sync::Arc;
 
-use sandbar_api::{Check, HandlerStatus, Reason, Runtime, Verification, short_hash, text};
+use sandbar_api::{Check, Handler, HandlerStatus, Reason, Runtime, SnapshotterType, Verification, short_hash, text};
 
 use super::context::Context;
 use super::decision::{Decision, Stage};
 use super::memory::Memory;
-use crate::model::{Action, Error, HostDiff, Job, Output, PodOutcome, Probe, ProbeKind, Purpose, Result, State, Step};
+use crate::model::{
+    Action, Error, HostDiff, Images, Job, Output, PodOutcome, Probe, ProbeKind, Purpose, ResolvedExtension, Result,
+    State, Step,
+};
 
 /// A rollback is too high a price for a hiccup.
 const TRIES: usize = 2;
@@ -43,24 +46,35 @@ pub(super) struct Prover<'a> {
 }
 
 impl Prover<'_> {
-    pub fn probe(&self) -> Progress<Vec<HandlerStatus>> {
+    /// Those that can run now.
+    pub fn handlers(&self) -> impl Iterator<Item = (&ResolvedExtension, &Handler)> {
+        self.diff.handlers().filter(|(_, handler)| !self.diff.unmet.contains_key(&handler.name))
+    }
+
+    /// The handlers in `standing` keep that proof.
+    pub fn probe(&self, standing: &[HandlerStatus]) -> Progress<Vec<HandlerStatus>> {
         let probe = |name: &String, verify| match self.proof(name) {
+            _ if let Some(proof) = standing.iter().find(|it| it.name == *name) => Ok(proof.clone()),
             _ if verify == Verification::Handler => Ok(listed(name, None)),
             Some(Proof { passed: Some(passed), .. }) => Ok(passed.clone()),
             Some(Proof { ordinary_pod_is_next: true, .. }) => Err(self.run(name, ProbeKind::Ordinary)),
             _ => Err(self.run(name, ProbeKind::Sandbox)),
         };
-        self.diff.handlers().map(|(_, handler)| probe(&handler.name, handler.verification())).collect()
+        self.handlers().map(|(_, handler)| probe(&handler.name, handler.verification())).collect()
     }
 
     /// Gives [`checks_hash`] once all have passed.
     pub fn check(&self) -> Progress<Option<String>> {
         for check in checks(self.context) {
-            let applies = |name: &String| check.handlers.is_empty() || check.handlers.contains(name);
+            // A pod that costs money is started only where the user has asked for one.
+            let applies = |(extension, it): &(&ResolvedExtension, &Handler)| {
+                (check.handlers.contains(&it.name) || (check.handlers.is_empty() && !it.is_remote(extension.runtime)))
+                    && (self.purpose == Purpose::Change || it.is_verified_periodically(extension.runtime))
+            };
             let is_due =
-                |name: &String| self.proof(name).is_none_or(|proof| !proof.passed_checks.contains(&check.name));
-            if let Some(handler) = self.diff.handler_names().into_iter().find(|it| applies(it) && is_due(it)) {
-                return Err(self.run(&handler, ProbeKind::Check(check.clone())));
+                |name: &&String| self.proof(name).is_none_or(|proof| !proof.passed_checks.contains(&check.name));
+            if let Some(handler) = self.handlers().filter(applies).map(|(_, it)| &it.name).filter(is_due).min() {
+                return Err(self.run(handler, ProbeKind::Check(check.clone())));
             }
         }
         Ok(checks_hash(self.context))
@@ -68,12 +82,7 @@ impl Prover<'_> {
 
     /// `None` once an ordinary pod has been tried.
     pub fn after_restart(&self) -> Option<Decision> {
-        let probe = Probe {
-            handler: String::new(),
-            runtime_class: String::new(),
-            kind: ProbeKind::AfterRestart,
-            tries_limit: false,
-        };
+        let probe = Probe { kind: ProbeKind::AfterRestart, ..Probe::default() };
         let is_due = self.proof(&probe.handler).is_none_or(|proof| proof.passed.is_none());
         let action = Action::new(Step::Run(Job::Probe(probe)), self.diff, "the container runtime was restarted");
         is_due.then(|| Decision { jobs: vec![action.to(self.purpose)], ..Decision::default() })
@@ -94,13 +103,18 @@ impl Prover<'_> {
         };
         // The kubelet admits such a pod only on a node that its RuntimeClass selects. Between two tries the labels stay.
         let needs_labels = kind != ProbeKind::Ordinary || self.proof(handler).is_some_and(|it| !it.failures.is_empty());
-        let tries_limit = kind == ProbeKind::Sandbox
-            && diff.handlers().any(|(extension, it)| it.name == handler && extension.runtime == Runtime::GVisor);
-        let probe = Probe { handler: handler.to_owned(), runtime_class: class.clone(), kind, tries_limit };
+        let mut probe = Probe { handler: handler.to_owned(), runtime_class: class.clone(), kind, ..Probe::default() };
+        if let Some((extension, it)) =
+            diff.handlers().find(|(_, it)| it.name == handler && probe.kind != ProbeKind::Ordinary)
+        {
+            probe.may_share_kernel = it.verification() == Verification::Pod;
+            probe.tries_limit = probe.kind == ProbeKind::Sandbox && extension.runtime == Runtime::GVisor;
+            probe.images = images(extension, it);
+        }
         let action = Action::new(Step::Run(Job::Probe(probe)), diff, cause).to(*purpose);
         let (error, mut decision) = (context.last_error(&action).cloned(), context.attempt(action));
         if needs_labels && !decision.jobs.is_empty() {
-            decision.probed = diff.handler_names();
+            decision.probed = diff.runnable();
         }
         let decision = match &error {
             None => decision.during(Stage::Verifying, Reason::Verifying, *cause),
@@ -108,6 +122,16 @@ impl Prover<'_> {
             Some(_) => decision,
         };
         Box::new(Pending { decision, error })
+    }
+}
+
+fn images(extension: &ResolvedExtension, handler: &Handler) -> Images {
+    let own = extension.snapshotters.iter().find(|it| Some(&it.name) == handler.snapshotter.as_ref());
+    let is_nydus = extension.runtime == Runtime::Kata && own.is_some_and(|it| it.type_ == SnapshotterType::Nydus);
+    match handler.snapshotter {
+        _ if handler.guest_pull || is_nydus => Images::InGuest,
+        Some(_) => Images::Unpacked,
+        None => Images::AsUsual,
     }
 }
 
@@ -135,7 +159,7 @@ pub(super) fn checks_hash(context: &Context) -> Option<String> {
 
 /// `None` once the API server has said that it would admit the target's probes.
 pub(super) fn check_admission(context: &Context, diff: &Arc<HostDiff>) -> Option<(Decision, Option<Error>)> {
-    let probed = diff.handlers().filter(|(_, handler)| handler.verification() == Verification::Sandbox);
+    let probed = diff.handlers().filter(|(_, handler)| handler.verification() != Verification::Handler);
     let classes =
         probed.filter_map(|(_, it)| context.spec()?.runtime_classes.get(&it.name).cloned()).collect::<Vec<_>>();
     let is_new = diff.version() != context.observed.last_good.version();
@@ -165,7 +189,12 @@ pub(super) fn record(memory: &mut Memory, state: &State, action: &Action, probe:
 
 impl Proof {
     /// Says whether the probe or the check has passed.
-    fn record(&mut self, Probe { handler, kind, .. }: &Probe, output: Output, has_restarted: bool) -> Result<bool> {
+    fn record(
+        &mut self,
+        Probe { handler, kind, may_share_kernel, .. }: &Probe,
+        output: Output,
+        has_restarted: bool,
+    ) -> Result<bool> {
         let (outcome, log) = match output {
             Output::Pod(outcome, log) => (outcome, log),
             Output::RuntimeDied(error) => return self.failed(error, false),
@@ -202,8 +231,15 @@ impl Proof {
 
             (ProbeKind::Sandbox, PodOutcome::Sandboxed(release)) => Ok(self.pass(handler, release, false)),
             (ProbeKind::Sandbox, PodOutcome::Unlimited(release)) => Ok(self.pass(handler, Some(release), true)),
+            (ProbeKind::Sandbox, PodOutcome::OnNodeKernel) if *may_share_kernel => {
+                let passed = HandlerStatus { verified: Verification::Pod, ..listed(handler, None) };
+                *self = Self { passed: Some(passed), ..Self::default() };
+                Ok(true)
+            }
             (ProbeKind::Sandbox, PodOutcome::OnNodeKernel) => {
-                let message = format!("handler {handler} ran the probe pod on the node's own kernel; correct its shim");
+                let message = format!(
+                    "handler {handler} ran the probe pod on the node's own kernel; correct its shim, or set verify to Pod"
+                );
                 Err(error(Reason::NotSandboxed, message))
             }
             (ProbeKind::Sandbox, PodOutcome::Failed(why) | PodOutcome::TimedOut(why)) => {

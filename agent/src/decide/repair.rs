@@ -54,6 +54,8 @@ fn needs_grant(context: &Context, drift: &Difference) -> bool {
         Difference::RuntimeConfig(_) => {
             observed.last_good.unserved().is_some() || observed.runtime.runtime.iter().any(Runtime::restarts_itself)
         }
+        // It serves nobody as it is.
+        Difference::Snapshotter(..) => false,
         _ => drift.cost() > Disruption::None,
     }
 }

@@ -39,6 +39,9 @@ fn steps(context: &Context, progress: &Progress) -> Vec<Step> {
     let mut steps = Vec::from_iter(link.clone().filter(|_| good.is_enabled()));
     steps.extend(undo(&|it| matches!(it, Difference::Inactive(_))));
     steps.extend((!restored).then_some(Step::RestoreConfig));
+    // One that fails to start would keep the rollback from ending, so that is left to a repair.
+    let snapshotter = undo(&|it| matches!(it, Difference::Snapshotter(..)));
+    steps.extend(snapshotter.filter(|step| context.last_error(&Action::new(step.clone(), good, "")).is_none()));
     steps.extend(undo(&|it| progress.guarded && matches!(it, Difference::Os(os) if !os.arranged)));
 
     let down = progress.guarded && observed.cri().is_none();

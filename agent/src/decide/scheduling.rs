@@ -10,6 +10,7 @@ use sandbar_api::keys;
 use super::context::Context;
 use super::decision::{Decision, Stage};
 use super::node::Scheduling;
+use crate::model::HostDiff;
 
 pub(super) fn decide(context: &Context, decision: &Decision, next_is_staged: bool) -> Scheduling {
     let (observed, state, node) = (context.observed, context.state, context.node());
@@ -25,14 +26,15 @@ pub(super) fn decide(context: &Context, decision: &Decision, next_is_staged: boo
     };
     let open: BTreeSet<String> = wanted.intersection(&working).filter(|it| may_open(it)).cloned().collect();
     let concerned: BTreeSet<String> = observed.diffs().flat_map(|diff| diff.handler_names()).collect();
-    let installed = observed.last_good.handler_names();
+    let installed = observed.last_good.runnable();
     let stays = |handler: &String| {
         let coming = observed.next.as_ref().is_some_and(|next| next.handler_names().contains(handler));
         let in_use = match observed.cri() {
             Some(cri) => cri.sandboxes.iter().any(|sandbox| sandbox.handler == *handler),
             None => installed.contains(handler),
         };
-        let passing = change.is_some() || decision.stage() == Some(Stage::Verifying);
+        let passing = (change.is_some() || decision.stage() == Some(Stage::Verifying))
+            && !observed.last_good.unmet.contains_key(handler);
         has_label(handler) && if wanted.contains(handler) { in_use || passing || starting } else { coming && starting }
     };
     let is_labelled =
@@ -44,11 +46,15 @@ pub(super) fn decide(context: &Context, decision: &Decision, next_is_staged: boo
     let is_risky = change.is_some_and(|change| change.progress.guarded);
     let proven = if is_proven { working } else { BTreeSet::new() };
     let at_desired = observed.desired.as_ref().is_some_and(|desired| desired.version() == observed.last_good.version());
-    let yet_to_install = installed.is_empty() && observed.next.is_some();
+    let yet_to_install = !observed.last_good.is_enabled() && observed.next.is_some();
     Scheduling {
         tainted: in_doubt || (is_risky && !labelled.is_empty() && !starting),
         cordoned: state.change.as_ref().is_some_and(|change| change.progress.drain.is_cordoned()),
-        started: at_desired && !yet_to_install && state.change.is_none() && proven == installed,
+        started: at_desired
+            && !yet_to_install
+            && state.change.is_none()
+            && proven == installed
+            && (!proven.is_empty() || !observed.last_good.is_enabled()),
         proven,
         labelled,
         concerned,
@@ -60,10 +66,14 @@ fn working(context: &Context, decision: &Decision) -> (BTreeSet<String>, bool) {
     let Context { observed, state, .. } = context;
     let verified_on =
         state.last_good.as_ref().and_then(|it| it.verified_on.as_ref()).filter(|_| decision.broken.is_none());
+    // One that lacked something at the last proof has had none.
+    let has_proof = |name: &String| state.last_good.iter().flat_map(|it| &it.handlers).any(|it| it.name == *name);
+    let proven = || observed.last_good.working().into_iter().filter(has_proof).collect();
     match (verified_on, observed.fingerprint()) {
-        (Some(verified_on), Some(host)) => (observed.last_good.working(), *verified_on == host),
+        (Some(verified_on), Some(host)) if *verified_on == host => (proven(), true),
+        (Some(_), Some(_)) => (observed.last_good.working(), false),
         // Within its grace, an idle node's container runtime is taken to be restarting.
-        (Some(_), None) if state.change.is_none() => (observed.last_good.working(), true),
+        (Some(_), None) if state.change.is_none() => (proven(), true),
         _ => (BTreeSet::new(), false),
     }
 }
@@ -74,13 +84,14 @@ fn wanted(context: &Context, next_is_staged: bool) -> BTreeSet<String> {
     let gave_up = context.failure().is_some() || state.is_rolling_back();
     let granted = observed.desired.as_ref().filter(|desired| !(gave_up && desired.is_enabled()));
     let granted = granted.unwrap_or(&observed.last_good).handler_names();
-    let aim = match observed.next.as_ref().filter(|_| next_is_staged).map(|next| next.handler_names()) {
+    let carried_over = |diff: &HostDiff| &diff.handler_names() - &observed.last_good.lose_their_snapshots(diff);
+    let aim = match observed.next.as_ref().filter(|_| next_is_staged) {
         // Only the controller knows how many nodes are closed, so one wrong edit closes no more than it allows.
-        Some(next) if context.spec().is_some_and(|spec| spec.withdraw) => next,
-        next => &granted | &next.unwrap_or_default(),
+        Some(next) if context.spec().is_some_and(|spec| spec.withdraw) => carried_over(next),
+        next => &granted | &next.map(|next| next.handler_names()).unwrap_or_default(),
     };
     match &observed.change {
-        Some(change) if !state.is_rolling_back() => &aim & &change.handler_names(),
+        Some(change) if !state.is_rolling_back() => &aim & &carried_over(change),
         _ => aim,
     }
 }

@@ -27,7 +27,7 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const MESSAGE_LIMIT: usize = 16 << 20;
 
 #[derive(Clone, Message)]
-struct Empty {}
+pub(super) struct Empty {}
 
 #[derive(Message)]
 struct VersionResponse {
@@ -168,13 +168,17 @@ pub(super) struct Client(Grpc<Channel>);
 
 impl Client {
     pub async fn connect(socket: &Path) -> Result<Self, CriError> {
+        Self::with_timeout(socket, TIMEOUT).await
+    }
+
+    pub async fn with_timeout(socket: &Path, timeout: Duration) -> Result<Self, CriError> {
         let stream = trust::connect(socket).await.map_err(|error| match error.kind() {
             io::ErrorKind::PermissionDenied => CriError::NoAnswer(error.to_string()),
             _ => CriError::NoAnswer("its socket accepts no connection".to_owned()),
         })?;
         let mut stream = Some(TokioIo::new(stream));
         let once = tower::service_fn(move |_| ready(stream.take().ok_or(io::Error::other("the connection is closed"))));
-        let endpoint = Endpoint::from_static("http://localhost").connect_timeout(TIMEOUT).timeout(TIMEOUT);
+        let endpoint = Endpoint::from_static("http://localhost").connect_timeout(TIMEOUT).timeout(timeout);
         let channel = endpoint.connect_with_connector(once).await.map_err(|it| CriError::NoAnswer(it.to_string()))?;
         Ok(Self(Grpc::new(channel).max_decoding_message_size(MESSAGE_LIMIT)))
     }
@@ -269,8 +273,12 @@ pub(super) async fn remove_stopped(socket: &Path, handlers: &BTreeSet<String>) -
     let mut client = Client::connect(socket).await?;
     let list: ListPodSandboxResponse = client.call("/runtime.v1.RuntimeService/ListPodSandbox", Empty {}).await?;
     let mut result = Ok(());
-    for PodSandbox { id, .. } in list.items.into_iter().filter(|item| item.state != 0) {
-        if handlers.contains(&client.crio_handler(&id).await?) {
+    for PodSandbox { id, runtime_handler, .. } in list.items.into_iter().filter(|item| item.state != 0) {
+        if handlers.contains(&if runtime_handler.is_empty() {
+            client.crio_handler(&id).await?
+        } else {
+            runtime_handler
+        }) {
             // This stops it too. One that will not go is no reason to leave the others.
             let sandbox = PodSandboxStatusRequest { id, verbose: false };
             result = result

@@ -14,8 +14,8 @@ use tokio::runtime::Handle;
 
 use super::stats::{self, PodUsage};
 use super::{
-    Clock, Commands, Cri, CriError, Hardware, Output, Processes, Root, Systemd, Unit, command, cri, facts, processes,
-    systemd,
+    Clock, Commands, Cri, CriError, Hardware, Output, Processes, Root, Systemd, Unit, command, cri, facts, images,
+    processes, systemd, trust,
 };
 use crate::model::{CriStatus, Facts};
 
@@ -91,6 +91,10 @@ impl Hardware for Linux {
         let kind = device.metadata()?.file_type();
         if kind.is_char_device() || kind.is_block_device() { Ok(()) } else { Err(io::Error::other("not a device")) }
     }
+
+    fn is_listening(&self, socket: &Path) -> bool {
+        self.root.locate(socket).is_ok_and(|socket| self.runtime.block_on(trust::connect(&socket)).is_ok())
+    }
 }
 
 impl Processes for Linux {
@@ -130,6 +134,10 @@ impl Cri for Linux {
 
     fn remove_stopped_sandboxes(&self, socket: &Path, handlers: &BTreeSet<String>) -> io::Result<()> {
         self.runtime.block_on(cri::remove_stopped(&self.root.locate(socket)?, handlers)).map_err(io::Error::other)
+    }
+
+    fn pull_pinned_images(&self, socket: &Path, handler: &str) -> io::Result<()> {
+        self.runtime.block_on(images::pull_pinned(&self.root.locate(socket)?, handler)).map_err(io::Error::other)
     }
 
     fn snapshotters(&self, socket: &Path) -> io::Result<BTreeSet<String>> {

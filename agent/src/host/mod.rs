@@ -3,6 +3,7 @@
 mod command;
 mod cri;
 mod facts;
+mod images;
 pub mod journal;
 pub mod kubelet;
 mod linux;
@@ -15,7 +16,7 @@ mod system;
 mod systemd;
 mod trust;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use command::exec_on_host;
@@ -42,7 +43,11 @@ pub struct Host<'a> {
 
 impl Host<'_> {
     pub fn has_program(&self, name: &str) -> bool {
-        command::PATH.split(':').any(|dir| self.root.is_program(&Path::new(dir).join(name)))
+        self.find_program(name).is_some()
+    }
+
+    pub fn find_program(&self, name: &str) -> Option<PathBuf> {
+        command::PATH.split(':').map(|dir| Path::new(dir).join(name)).find(|path| self.root.is_program(path))
     }
 
     /// Runs a host program and gives its output. A failure is reported under `reason`, in the program's words.

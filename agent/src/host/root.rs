@@ -270,6 +270,14 @@ impl Root {
         self.change("write", to, |real| fs::rename(self.locate_entry(from)?, real))
     }
 
+    /// Swaps two entries, with no moment in which either is missing.
+    pub fn exchange(&self, one: &Path, other: &Path) -> Result<()> {
+        let exchange = rustix::fs::RenameFlags::EXCHANGE;
+        self.change("write", other, |real| {
+            Ok(rustix::fs::renameat_with(CWD, self.locate_entry(one)?, CWD, real, exchange)?)
+        })
+    }
+
     /// Removes a file, a link or a whole tree. What is missing counts as removed.
     pub fn remove(&self, path: &Path) -> Result<()> {
         self.discard_temporary(path)?;

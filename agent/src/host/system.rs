@@ -22,6 +22,8 @@ pub trait Clock {
 pub trait Hardware {
     fn facts(&self) -> Facts;
     fn open_device(&self, path: &Path) -> io::Result<()>;
+    /// Whether a process of root's accepts connections there.
+    fn is_listening(&self, socket: &Path) -> bool;
 }
 
 pub trait Processes {
@@ -44,8 +46,9 @@ pub trait Commands {
 pub trait Cri {
     fn ask_cri(&self, socket: &Path) -> Result<CriStatus, CriError>;
     fn snapshotters(&self, socket: &Path) -> io::Result<BTreeSet<String>>;
-    /// For CRI-O only.
     fn remove_stopped_sandboxes(&self, socket: &Path, handlers: &BTreeSet<String>) -> io::Result<()>;
+    /// Pulls the images that the runtime never collects, of which the pause image is one, for a handler's snapshotter.
+    fn pull_pinned_images(&self, socket: &Path, handler: &str) -> io::Result<()>;
 }
 
 pub trait Systemd {

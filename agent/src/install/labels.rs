@@ -28,21 +28,27 @@ pub fn first_missing(host: Host, resolved: &Resolved) -> Option<PathBuf> {
 
 pub fn apply(host: Host, resolved: &Resolved) -> Result<()> {
     let (payloads, handlers) = places(host, resolved);
+    payloads.iter().chain(&handlers).try_for_each(|dir| apply_to(host, dir))
+}
+
+pub fn apply_to(host: Host, dir: &Path) -> Result<()> {
     let set = |path: &Path| {
         check(path).or_else(|_| {
             Ok(lsetxattr(path, ATTRIBUTE, format!("{}\0", wanted(path)?).as_bytes(), XattrFlags::empty())?)
         })
     };
-    payloads.iter().chain(&handlers).try_for_each(|dir| {
-        let labelled = host.root.locate(dir).and_then(|real| walk(&real, &set));
-        labelled.map_err(|error| Error::io("set SELinux labels in", dir, &error))
-    })
+    let labelled = if has_selinux(host) { host.root.locate(dir).and_then(|real| walk(&real, &set)) } else { Ok(()) };
+    labelled.map_err(|error| Error::io("set SELinux labels in", dir, &error))
+}
+
+fn has_selinux(host: Host) -> bool {
+    host.root.exists(Path::new("/sys/fs/selinux/enforce"))
 }
 
 /// The payloads' directories, and the handlers'.
 fn places(host: Host, resolved: &Resolved) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let kata = resolved.extensions.iter().filter(|it| it.runtime == Runtime::Kata);
-    let kata: Vec<_> = kata.filter(|_| host.root.exists(Path::new("/sys/fs/selinux/enforce"))).collect();
+    let kata: Vec<_> = kata.filter(|_| has_selinux(host)).collect();
     let payloads = kata.iter().filter(|it| it.method == InstallMethod::Archive).filter_map(|it| it.payload.as_ref());
     let version = host.layout.version(resolved.version());
     let handlers = kata.iter().flat_map(|it| &it.handlers).map(|handler| version.join(&handler.name));

@@ -18,6 +18,7 @@ use super::handlers::annotations;
 use super::{debug, launcher, pins};
 use crate::host::Root;
 use crate::model::Layout;
+use crate::model::layout::CONTAINERS_DIR;
 
 const SPEC: &str = "config.json";
 /// The sandbox's id, the pod's namespace and its name, as containerd gives them and as CRI-O does.
@@ -29,6 +30,27 @@ const CRIO: [&str; 3] = ["io.kubernetes.cri-o.SandboxID", "io.kubernetes.pod.nam
 struct Spec {
     #[serde(default)]
     annotations: BTreeMap<String, String>,
+}
+
+/// Whose a container is, by its bundle's spec.
+struct Container {
+    /// Of its sandbox.
+    pin: PathBuf,
+    pod: PodName,
+    is_crio: bool,
+}
+
+impl Container {
+    fn read(bundle: &Path, id: &str, spec: &Path) -> io::Result<Self> {
+        let Spec { annotations } = serde_json::from_slice(&fs::read(spec)?)?;
+        // CRI-O passes on all that a pod says, so a container's word for its sandbox counts only if that is CRI-O's own.
+        let is_crio = annotations.contains_key(CRIO[0])
+            && (bundle.ends_with("userdata") || !annotations.contains_key(CONTAINERD[0]));
+        let [sandbox, namespace, name] =
+            if is_crio { CRIO } else { CONTAINERD }.map(|key| annotations.get(key).map_or("", |it| it));
+        let pin = pins::of_sandbox(sandbox).or_else(|| pins::of_sandbox(id)).ok_or(ErrorKind::InvalidInput)?;
+        Ok(Self { pin, pod: PodName::new(namespace, name), is_crio })
+    }
 }
 
 /// A call of a registered shim, `INSTALL_DIR/current/HANDLER/SHIM`.
@@ -56,15 +78,26 @@ impl Launch {
         pins::shim_in(root, &dir).ok_or_else(|| io::Error::other(format!("{} holds no shim", dir.display())))
     }
 
+    /// The real program, for a call in the manner of runc. Only the first for a container names its bundle.
+    pub fn prepare_oci(&self, root: &Root, arguments: &[&str]) -> io::Result<PathBuf> {
+        let bundle = arguments.iter().skip_while(|it| !matches!(**it, "--bundle" | "-b")).nth(1).map(Path::new);
+        if let Some((bundle, id)) = bundle.zip(arguments.last()) {
+            let Container { pin, pod, .. } = Container::read(bundle, id, &root.locate(&bundle.join(SPEC))?)?;
+            let own = pins::of_container(id).ok_or(ErrorKind::InvalidInput)?;
+            link(root, &own, &self.pin(root, &pin, &pod)?.join(&self.handler))?;
+        }
+        let mut links = arguments.iter().rev().filter_map(|word| pins::of_container(word));
+        let Some((dir, link)) = links.find_map(|link| Some((root.link_target(&link)?, link))) else {
+            return self.prepare(root, Path::new("/"), None);
+        };
+        if arguments.contains(&"delete") {
+            let _ = fs::remove_file(root.locate(Path::new(CONTAINERS_DIR))?.join(link.file_name().unwrap_or_default()));
+        }
+        pins::shim_in(root, &dir).map_or_else(|| self.prepare(root, Path::new("/"), None), Ok)
+    }
+
     fn enter(&self, root: &Root, bundle: &Path, id: &str, spec: &Path) -> io::Result<PathBuf> {
-        let Spec { annotations } = serde_json::from_slice(&fs::read(spec)?)?;
-        // CRI-O passes on all that a pod says, so a container's word for its sandbox counts only if that is CRI-O's own.
-        let is_crio = annotations.contains_key(CRIO[0])
-            && (bundle.ends_with("userdata") || !annotations.contains_key(CONTAINERD[0]));
-        let [sandbox, namespace, name] =
-            if is_crio { CRIO } else { CONTAINERD }.map(|key| annotations.get(key).map_or("", |it| it));
-        let pin = pins::of_sandbox(sandbox).or_else(|| pins::of_sandbox(id)).ok_or(ErrorKind::InvalidInput)?;
-        let pod = PodName::new(namespace, name);
+        let Container { pin, pod, is_crio } = Container::read(bundle, id, spec)?;
         let version = self.pin(root, &pin, &pod)?;
         let dir = version.join(&self.handler);
         let copy = debug::is_on(root, Timestamp::now()).then(|| debug::copy(root, &dir, bundle, &pod));
@@ -84,6 +117,9 @@ impl Launch {
         let has_handler = |version: &PathBuf| root.is_dir(&version.join(&self.handler));
         if root.link_target(pin).is_none() {
             let candidate = pins::of_probe(pod).and_then(|link| root.link_target(&link));
+            if let Some((version, mark)) = candidate.as_ref().zip(pins::mark_of_probe(pod)) {
+                link(root, &mark, version)?;
+            }
             let active = || Some(self.layout.dir.join(root.link_target(&self.layout.active())?));
             let unproven = || io::Error::other(format!("the handler {} is not proven on this node yet", self.handler));
             link(root, pin, &candidate.or_else(active).filter(has_handler).ok_or_else(unproven)?)?;
@@ -191,6 +227,25 @@ mod tests {
         assert_eq!(start(&root, "/run/own/userdata", &given), "new");
         let spec = root.read(Path::new("/run/own/userdata/config.json")).unwrap().unwrap();
         assert_eq!(serde_json::from_slice::<Value>(&spec).unwrap()["annotations"], kept);
+    }
+
+    #[test]
+    fn every_call_of_an_oci_runtime_for_a_container_reaches_its_sandboxs_version() {
+        let ((_dir, root), launch) = (host(), Launch::of(Path::new(SHIM)).unwrap());
+        let call = |line: &str| {
+            let program = launch.prepare_oci(&root, &line.split(' ').collect::<Vec<_>>()).unwrap();
+            program.iter().nth(4).unwrap().to_str().unwrap().to_owned()
+        };
+        let spec = json!({"annotations": {CONTAINERD[0]: "pod"}}).to_string();
+        root.write(Path::new("/run/bundle/config.json"), spec.as_bytes(), 0o644).unwrap();
+        root.link(Path::new("/srv/sandbar/active"), Path::new("versions/old")).unwrap();
+        assert_eq!(call("--root /run/x create --bundle /run/bundle --pid-file /run/pid pod"), "old");
+        root.link(Path::new("/srv/sandbar/active"), Path::new("versions/new")).unwrap();
+        for line in ["create --bundle /run/bundle late", "start late", "kill --all late 9", "delete --force late"] {
+            assert_eq!(call(line), "old", "{line}");
+        }
+        assert_eq!([call("features"), call("state late")], ["new", "new"]);
+        assert_eq!(root.names(Path::new(CONTAINERS_DIR)).unwrap(), ["pod"]);
     }
 
     #[test]

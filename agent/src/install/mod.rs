@@ -3,6 +3,7 @@
 pub mod debug;
 pub mod guard;
 pub mod handlers;
+mod kata_release;
 pub mod labels;
 pub mod launch;
 pub mod launcher;
@@ -15,10 +16,12 @@ pub mod pins;
 mod program;
 pub mod reboot_request;
 pub mod rpm_ostree;
+pub mod snapshotters;
 mod sysext;
 pub mod tree;
 
 pub use method::Method;
+pub use node_settings::NodeSettings;
 
 use crate::host::{Host, Store};
 use crate::model::{InstallMethod, OsState, Resolved, ResolvedExtension, Result, State};

@@ -24,6 +24,11 @@ impl<'a> NodeSettings<'a> {
         Self { host, runtime, kubelet, cancelled }
     }
 
+    /// How long the kubelet lets a container's creation take, and so a guest's pull.
+    pub fn request_timeout(&self) -> &str {
+        &self.kubelet.runtime_request_timeout
+    }
+
     pub fn pulls(&self) -> Node<'_> {
         let version = self.runtime.version.as_deref().unwrap_or_default();
         let table = self.runtime.runtime.as_ref().map(|runtime| registry_settings(runtime, version, self.host.root));

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use sandbar_api::{Reason, Source};
+use sandbar_api::{Handler, Reason, Source};
 pub use sandbar_payload::Progress;
-use sandbar_payload::{BlobSignature, ErrorKind, Integrity, Network, Proxy, Request};
+use sandbar_payload::{BlobSignature, Choice, ErrorKind, Integrity, Network, Proxy, Request};
 
-use super::method;
+use super::kata_release::{self, Unpacked};
 use super::node_settings::NodeSettings;
+use super::{labels, method};
 use crate::host::Host;
-use crate::model::{Error, ObservedRuntime, Payload, Result, Settings};
+use crate::model::{Error, KataParts, ObservedRuntime, Payload, Result, Settings};
 
 /// A pass compares this many entries, which is all of gVisor's and Kata's releases.
 const ENTRIES_PER_PASS: usize = 1024;
@@ -31,6 +32,13 @@ fn compare(host: Host, dir: &Path, most_entries: usize) -> Integrity {
     checked.unwrap_or_else(|error| Integrity::Damaged(error.to_string()))
 }
 
+/// The bytes that were left out of a staged payload, or else why that will not do.
+pub fn skipped_bytes(host: Host, payload: &Payload) -> Result<u64, String> {
+    let Some(Unpacked { parts, skipped_bytes }) = Unpacked::read(host.root, payload) else { return Ok(0) };
+    let wanted = payload.parts.clone().unwrap_or_else(KataParts::all);
+    wanted.first_not_in(&parts).map_or(Ok(skipped_bytes), |part| Err(format!("it lacks Kata's {part} files")))
+}
+
 /// A single program is named after its URL, which is no part of the payload's name.
 pub fn is_named_right(host: Host, payload: &Payload) -> bool {
     host.root.locate(&payload.dir).ok().is_none_or(|dir| sandbar_payload::is_named_for(&dir, &sources(payload)))
@@ -39,14 +47,14 @@ pub fn is_named_right(host: Host, payload: &Payload) -> bool {
 /// Downloads and unpacks beside the final directory, which appears whole or not at all.
 pub fn stage(
     host: Host,
-    payload: &Payload,
+    (payload, handlers): (&Payload, &[Handler]),
     settings: &Settings,
     runtime: &ObservedRuntime,
     cancelled: &(dyn Fn() -> bool + Sync),
     progress: &dyn Fn(Progress),
 ) -> Result<()> {
     let (root, partial, method) = (host.root, payload.partial_dir(), method(payload.method));
-    let stage = || {
+    let unpack = |parts: Option<&KataParts>| {
         root.remove(&partial)?;
         root.make_dirs(&partial)?;
         let locate = |dir: &Path| root.locate(dir).map_err(|error| Error::io("resolve", dir, &error));
@@ -54,6 +62,7 @@ pub fn stage(
         let request = Request {
             sources: &sources(payload),
             shape: method.shape(),
+            choose: &|path| parts.map_or(Choice::Keep, |parts| kata_release::choose(parts, path)),
             arch: &host.facts.architecture,
             limits: node.limits(),
             network: &network(settings),
@@ -63,10 +72,29 @@ pub fn stage(
             cancelled,
             progress,
         };
-        sandbar_payload::stage(&request, &locate(&partial)?).map_err(explain)?;
+        let skipped_bytes = sandbar_payload::stage(&request, &locate(&partial)?).map_err(explain)?;
+        parts.map_or(Ok(()), |parts| Unpacked { parts: parts.clone(), skipped_bytes }.write(root, &partial))
+    };
+    let stage = || {
+        // Other versions, and their sandboxes, may use what it has now.
+        let present = Unpacked::read(root, payload).map(|it| it.parts);
+        let present =
+            present.unwrap_or_else(|| if root.exists(&payload.dir) { KataParts::all() } else { <_>::default() });
+        let parts = payload.parts.as_ref().map(|parts| parts.and(&present));
+        unpack(parts.as_ref())?;
+        let is_in_part = parts.as_ref().is_some_and(|parts| *parts != KataParts::all());
+        if let Some(file) =
+            is_in_part.then(|| kata_release::first_missing(root, &partial.join("files"), handlers)).flatten()
+        {
+            tracing::warn!(file = %file.display(), "a config names a file that was left out, so all is unpacked");
+            unpack(Some(&KataParts::all()))?;
+        }
         method.check_staged(host, &partial)?;
-        root.remove(&payload.dir)?;
-        root.rename(&partial, &payload.dir)
+        if !root.is_dir(&payload.dir) {
+            return root.remove(&payload.dir).and_then(|()| root.rename(&partial, &payload.dir));
+        }
+        parts.map_or(Ok(()), |_| labels::apply_to(host, &partial.join("files")))?;
+        root.exchange(&partial, &payload.dir).and_then(|()| root.remove(&partial))
     };
     // What cannot be removed is found by the next clean-up.
     stage()

@@ -7,7 +7,7 @@ use sandbar_api::{PodName, short_hash};
 
 use super::tree;
 use crate::host::{Host, Root};
-use crate::model::layout::{PINS_DIR, PROBES_DIR};
+use crate::model::layout::{CONTAINERS_DIR, PINS_DIR, PROBES_DIR};
 use crate::model::{Entry, Result, Sandbox, Tree};
 
 /// The names come from a container's annotations, so each is checked before it becomes a path.
@@ -18,6 +18,15 @@ fn entry(dir: impl AsRef<Path>, name: &str) -> Option<PathBuf> {
 
 pub fn of_sandbox(id: &str) -> Option<PathBuf> {
     entry(PINS_DIR, id)
+}
+
+pub fn of_container(id: &str) -> Option<PathBuf> {
+    entry(CONTAINERS_DIR, id)
+}
+
+/// The launcher leaves it when it starts the probe's pod, which shows that no other runtime did.
+pub fn mark_of_probe(pod: &PodName) -> Option<PathBuf> {
+    Some(of_probe(pod)?.with_added_extension("started"))
 }
 
 pub fn of_probe(pod: &PodName) -> Option<PathBuf> {

@@ -17,6 +17,12 @@ pub struct HostDiff {
     pub differences: Vec<Difference>,
     /// Why the target cannot be applied here. It hides no more differences than it must, for a rollback's sake.
     pub blocker: Option<Error>,
+    /// The handlers whose needs the host lacks for now. They stay as they are, closed and unprobed.
+    pub unmet: BTreeMap<String, Error>,
+    /// What its snapshotters set for every pod.
+    pub node_wide: Vec<String>,
+    /// What was not unpacked of its payloads.
+    pub skipped_bytes: u64,
     /// Our handlers in the container runtime's config now.
     pub registered: BTreeSet<String>,
     /// The files whose change could alter the edits to that config.
@@ -31,12 +37,16 @@ pub enum Difference {
     Modules,
     /// The first file that differs, and what all should be, unless the blocker hides that.
     Files(PathBuf, Option<Tree>),
+    /// What is wrong with one, and the handlers that use it.
+    Snapshotter(String, BTreeSet<String>),
     /// The launcher, or a link on the way to it.
     Link(PathBuf),
     /// The handlers work, but through an older agent's launcher or with none.
     OutdatedLauncher,
     RuntimeConfig(PathBuf),
     NotServed(String),
+    /// A snapshotter, by containerd's name for it, and the handlers that use it.
+    NotLoaded(String, BTreeSet<String>),
     /// New sandboxes get another version.
     Inactive(PathBuf),
 }
@@ -78,9 +88,10 @@ impl Difference {
             Self::Os(_) => Step::ChangeOs,
             Self::Modules => Step::LoadModules,
             Self::Files(_, tree) => Step::WriteFiles(tree.clone()),
+            Self::Snapshotter(..) => Step::SetUpSnapshotters,
             Self::Link(_) | Self::OutdatedLauncher => Step::Link,
             Self::RuntimeConfig(_) => Step::EditConfig,
-            Self::NotServed(_) => Step::RestartRuntime,
+            Self::NotServed(_) | Self::NotLoaded(..) => Step::RestartRuntime,
             Self::Inactive(_) => Step::Switch,
         }
     }
@@ -89,7 +100,10 @@ impl Difference {
     pub fn cost(&self) -> Disruption {
         match self {
             Self::Os(os) => os.cost,
-            Self::RuntimeConfig(_) | Self::NotServed(_) => Disruption::RuntimeRestart,
+            // A snapshotter is replaced under the sandboxes that use it.
+            Self::RuntimeConfig(_) | Self::NotServed(_) | Self::NotLoaded(..) | Self::Snapshotter(..) => {
+                Disruption::RuntimeRestart
+            }
             _ => Disruption::None,
         }
     }
@@ -101,6 +115,7 @@ impl Difference {
             Self::Os(os) => !os.usable,
             Self::Modules | Self::OutdatedLauncher | Self::RuntimeConfig(_) => false,
             Self::NotServed(name) => name == handler,
+            Self::Snapshotter(_, users) | Self::NotLoaded(_, users) => users.contains(handler),
         }
     }
 }
@@ -115,6 +130,8 @@ impl fmt::Display for Difference {
             Self::OutdatedLauncher => f.write_str("the launcher is not this agent's"),
             Self::RuntimeConfig(path) => write!(f, "the handlers in {} differ", path.display()),
             Self::NotServed(handler) => write!(f, "the container runtime does not serve {handler}"),
+            Self::Snapshotter(fault, _) => f.write_str(fault),
+            Self::NotLoaded(plugin, _) => write!(f, "containerd has not loaded the snapshotter {plugin}"),
         }
     }
 }
@@ -164,24 +181,29 @@ impl HostDiff {
     }
 
     pub fn unserved(&self) -> Option<&Difference> {
-        self.find(|it| matches!(it, Difference::NotServed(_)))
+        self.find(|it| matches!(it, Difference::NotServed(_) | Difference::NotLoaded(..)))
     }
 
     pub fn needs_restart(&self) -> bool {
         self.config_edit().or(self.unserved()).is_some()
     }
 
+    /// The handlers whose needs the host has.
+    pub fn runnable(&self) -> BTreeSet<String> {
+        self.handler_names().into_iter().filter(|name| !self.unmet.contains_key(name)).collect()
+    }
+
     /// The handlers that a pod could start on right now, whatever the config on disk says.
     pub fn working(&self) -> BTreeSet<String> {
         let is_about_config = |it: &Error| matches!(it.reason, Reason::RuntimeConfigUnsafe | Reason::HandlerConflict);
-        let mut handlers = self.handler_names();
+        let mut handlers = self.runnable();
         handlers
             .retain(|it| self.blocker.as_ref().is_none_or(is_about_config) && self.find(|d| d.breaks(it)).is_none());
         handlers
     }
 
     pub fn works(&self) -> bool {
-        self.working() == self.handler_names()
+        self.working() == self.runnable()
     }
 
     /// The host matches in every way that needs a grant or a repair.

@@ -9,7 +9,7 @@ use sandbar_api::{Failure, Grant, HandlerStatus, Reason, Target, conditions, tex
 
 use super::{
     Backup, Change, Drain, Error, Installed, LastProof, LoadedConfig, Outcome, Progress, Reboot, RebootRequest,
-    Release, Repairs, Restart, State,
+    Release, Repairs, Restart, State, pool_version,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -185,7 +185,7 @@ impl State {
             (ChangeEvent::Failed { step, error, at }, false) => {
                 *failure = Some(Failure {
                     grant: grant.id,
-                    config_version: target.config_version.clone(),
+                    config_version: pool_version(&target.config_version).to_owned(),
                     step: step.to_owned(),
                     at: conditions::time(at),
                     reason: error.reason,

@@ -13,6 +13,8 @@ pub const RUN_DIR: &str = "/run/sandbar";
 /// A link to its version for each sandbox, by id, and for the probe pod, by namespace and name.
 pub const PINS_DIR: &str = "/run/sandbar/sandboxes";
 pub const PROBES_DIR: &str = "/run/sandbar/probes";
+/// Likewise for each container of a plain OCI runtime, which is called with no more than its id.
+pub const CONTAINERS_DIR: &str = "/run/sandbar/containers";
 pub const MODULES_FILE: &str = "/etc/modules-load.d/sandbar.conf";
 /// Ends the name of a payload that is not whole yet.
 pub(super) const PARTIAL: &str = "partial";
@@ -71,12 +73,19 @@ impl Layout {
 
     /// The `configVersion` whose directory this is.
     pub fn version_at<'a>(&self, path: &'a Path) -> Option<&'a str> {
-        path.file_name()?.to_str().filter(|name| is_hash(name, 10) && self.version(name) == self.dir.join(path))
+        let is_version =
+            |name: &str| name.split('-').zip([10, 6, 0]).all(|(part, digits)| digits > 0 && is_hash(part, digits));
+        path.file_name()?.to_str().filter(|name| is_version(name) && self.version(name) == self.dir.join(path))
     }
 
     /// The target that a version's directory was made from.
     pub fn record(version_dir: &Path) -> PathBuf {
         version_dir.with_extension("json")
+    }
+
+    /// A directory for each snapshotter that has files.
+    pub fn snapshotters(&self) -> PathBuf {
+        self.dir.join("snapshotters")
     }
 
     /// A link to the version that new sandboxes get.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use sandbar_api::{HostFacts, PodName, Target};
@@ -27,6 +28,10 @@ pub struct Observed {
     pub change: Option<Arc<HostDiff>>,
     pub desired: Option<Arc<HostDiff>>,
     pub next: Option<Arc<HostDiff>>,
+    /// The handlers of `spec.next`, or else of `spec.desired`, that the host cannot run.
+    pub omitted: BTreeMap<String, Error>,
+    /// When to look at the handlers' needs again, since no event tells of hardware or of a service's death.
+    pub recheck: Option<Duration>,
     /// What new sandboxes get, if the state file knows of nothing.
     pub orphan: Option<Target>,
     /// Of each running sandbox on a handler of ours, by its id.
@@ -117,6 +122,8 @@ pub enum Requester {
 /// What is ours on the host and no longer needed. Removing it may show more, such as a directory that is then empty.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Garbage {
+    /// Their directories. What they have stored stays, since containerd's database refers to it.
+    pub snapshotters: Vec<PathBuf>,
     pub paths: Vec<PathBuf>,
     /// Paths beside which a write was cut short.
     pub temporaries: Vec<PathBuf>,
@@ -194,7 +201,7 @@ impl Garbage {
 
 impl fmt::Display for Garbage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.paths.iter().chain(&self.temporaries).chain(&self.empty_dirs).next() {
+        match self.snapshotters.iter().chain(&self.paths).chain(&self.temporaries).chain(&self.empty_dirs).next() {
             Some(path) => write!(f, "{} is no longer used", path.display()),
             None => f.write_str("the state file is out of date"),
         }

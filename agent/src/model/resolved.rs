@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use sandbar_api::{FrozenExtension, Handler, Install, Needs, Reason, Runtime, Source, Target, short_hash};
+use sandbar_api::{FrozenExtension, Handler, Install, Reason, Runtime, Snapshotter, Source, Target, short_hash};
 
-use super::{Error, Facts, Layout};
+use super::{Error, Facts, KataParts, Layout};
 
 #[derive(Clone, Debug)]
 pub struct Resolved {
@@ -21,9 +21,10 @@ pub struct ResolvedExtension {
     pub runtime: Runtime,
     pub method: InstallMethod,
     pub packages: Vec<String>,
-    pub requires: Needs,
     pub payload: Option<Payload>,
     pub handlers: Vec<Handler>,
+    /// Those that a handler names.
+    pub snapshotters: Vec<Snapshotter>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,11 +42,34 @@ pub struct Payload {
     pub method: InstallMethod,
     pub dir: PathBuf,
     pub sources: Vec<Source>,
+    /// For a Kata release, of which the directory must hold these and may hold more.
+    pub parts: Option<KataParts>,
+}
+
+/// The `configVersion` that the cluster knows. A node that goes without some handlers adds a suffix for itself.
+pub fn pool_version(version: &str) -> &str {
+    version.split_once('-').map_or(version, |(pools, _)| pools)
+}
+
+/// The target with only those of its extensions and handlers that pass.
+pub fn narrowed(
+    target: &Target,
+    has_extension: impl Fn(&FrozenExtension) -> bool,
+    has_handler: impl Fn(&str) -> bool,
+) -> Target {
+    let mut narrowed = target.clone();
+    narrowed.extensions.retain(has_extension);
+    narrowed.extensions.iter_mut().for_each(|it| it.handlers.retain(|handler| has_handler(&handler.name)));
+    if narrowed != *target {
+        let shape = Target::new(narrowed.extensions.clone()).config_version;
+        narrowed.config_version = format!("{}-{}", target.config_version, short_hash(&shape, 6));
+    }
+    narrowed
 }
 
 pub fn resolve(target: &Target, facts: &Facts, layout: &Layout) -> Resolved {
     let mut error = None;
-    let resolve = |FrozenExtension { name, runtime, install, requires, handlers, .. }: &FrozenExtension| {
+    let resolve = |FrozenExtension { name, runtime, install, snapshotters, handlers, .. }: &FrozenExtension| {
         let method = InstallMethod::of(install);
         let sources = sources(install, facts).unwrap_or_else(|why| {
             error.get_or_insert(Error::new(Reason::NoMatchingSource, format!("extension {name} {why}")));
@@ -58,14 +82,18 @@ pub fn resolve(target: &Target, facts: &Facts, layout: &Layout) -> Resolved {
         };
         let content = sources.iter().map(layer).collect::<Vec<_>>().join("\n");
         let dir = layout.payload(method, &short_hash(&format!("{}\n{content}", facts.architecture), 16));
+        let parts =
+            (*runtime == Runtime::Kata && method == InstallMethod::Archive).then(|| KataParts::for_handlers(handlers));
+        let is_named =
+            |it: &&Snapshotter| handlers.iter().any(|handler| handler.snapshotter.as_ref() == Some(&it.name));
         ResolvedExtension {
             name: name.clone(),
             runtime: *runtime,
             method,
             packages: install.rpm_ostree.iter().flat_map(|method| method.packages.clone()).collect(),
-            requires: requires.clone(),
-            payload: (!sources.is_empty()).then(|| Payload { extension: name.clone(), method, dir, sources }),
+            payload: (!sources.is_empty()).then(|| Payload { extension: name.clone(), method, dir, sources, parts }),
             handlers: handlers.clone(),
+            snapshotters: snapshotters.iter().filter(is_named).cloned().collect(),
         }
     };
     let extensions = target.extensions.iter().map(resolve).collect();
@@ -118,10 +146,31 @@ impl Resolved {
         self.handlers().map(|(_, handler)| handler.name.clone()).collect()
     }
 
+    /// Ours to set up, each with the handlers that use it.
+    pub fn snapshotters(&self) -> impl Iterator<Item = (&ResolvedExtension, &Snapshotter, BTreeSet<String>)> {
+        self.extensions.iter().flat_map(|extension| {
+            extension.snapshotters.iter().map(move |snapshotter| {
+                let users = extension.handlers.iter().filter(|it| it.snapshotter.as_ref() == Some(&snapshotter.name));
+                (extension, snapshotter, users.map(|it| it.name.clone()).collect())
+            })
+        })
+    }
+
+    /// The handlers whose snapshotter `next` does not keep, so that their containers could not be removed afterwards.
+    pub fn lose_their_snapshots(&self, next: &Self) -> BTreeSet<String> {
+        let is_kept = |old: &Snapshotter| {
+            next.snapshotters().any(|(_, new, _)| (old.plugin(), &old.device) == (new.plugin(), &new.device))
+        };
+        self.snapshotters().filter(|(_, old, _)| !is_kept(old)).flat_map(|(.., users)| users).collect()
+    }
+
     /// The same in two versions unless they differ for sandboxes of this handler.
     pub fn share_of(&self, handler: &str) -> Option<String> {
         let mut extension = self.target.extension_of(handler)?.clone();
         extension.handlers.retain(|it| it.name == handler);
+        extension
+            .snapshotters
+            .retain(|it| extension.handlers.iter().any(|own| own.snapshotter.as_ref() == Some(&it.name)));
         Some(Target::new(vec![extension]).config_version)
     }
 

@@ -8,6 +8,9 @@ use sandbar_api::{Check, PodName};
 
 use super::{Error, Event, HostDiff, LoadedConfig, Payload, PodView, Tree};
 
+/// Without it on a pod, containerd pulls for its default snapshotter.
+pub const RUNTIME_HANDLER_ANNOTATION: &str = "io.containerd.cri.runtime-handler";
+
 #[derive(Clone, Debug)]
 pub struct Action {
     pub step: Step,
@@ -48,6 +51,7 @@ pub enum Step {
     RequestReboot,
     LoadModules,
     WriteFiles(Option<Tree>),
+    SetUpSnapshotters,
     Link,
     EditConfig,
     RestoreConfig,
@@ -79,17 +83,33 @@ pub enum Job {
 }
 
 /// One pod, as part of a handler's proof.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Probe {
     pub handler: String,
     pub runtime_class: String,
     pub kind: ProbeKind,
     /// Whether to see that a memory limit reaches the sandbox. A virtual machine has a size of its own.
     pub tries_limit: bool,
+    /// Whether the node's own kernel will do, under the handler's program.
+    pub may_share_kernel: bool,
+    pub images: Images,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// How a handler's pods get their images.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Images {
+    #[default]
+    AsUsual,
+    /// Through a snapshotter of the handler's own, which unpacks them anew.
+    Unpacked,
+    /// The same, after the node has turned out to lack their layers.
+    PulledAgain,
+    InGuest,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum ProbeKind {
+    #[default]
     Sandbox,
     /// The same pod with no RuntimeClass, which tells a bad version from a bad node.
     Ordinary,
@@ -155,6 +175,7 @@ impl Step {
             Self::RequestReboot => "RequestReboot",
             Self::LoadModules => "LoadModules",
             Self::WriteFiles(_) => "WriteFiles",
+            Self::SetUpSnapshotters => "SetUpSnapshotters",
             Self::Link => "Link",
             Self::EditConfig => "EditConfig",
             Self::RestoreConfig => "RestoreConfig",

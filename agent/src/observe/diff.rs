@@ -10,14 +10,15 @@ use sandbar_runtime_config::{OthersConfig, Plan};
 use super::eligibility;
 use crate::host::Host;
 use crate::install::handlers::{self, NodeTraits};
-use crate::install::{self, labels, launcher, modules, payload, tree};
+use crate::install::{self, labels, launcher, modules, payload, snapshotters, tree};
 use crate::model::{Difference, Error, HostDiff, ObservedRuntime, Payload, Resolved, Result, State, resolve};
 
-/// What jobs are doing to payloads, and what they have found.
+/// What jobs are doing, and what they have found.
 #[derive(Default)]
 pub struct Background<'a> {
     pub staging: Vec<&'a Payload>,
     pub damaged: BTreeMap<&'a PathBuf, &'a String>,
+    pub is_probing: bool,
 }
 
 pub(super) struct Comparison<'a> {
@@ -40,10 +41,10 @@ impl Blocker {
 }
 
 impl Comparison<'_> {
-    pub fn with(&mut self, target: &Target) -> HostDiff {
+    pub fn with(&mut self, target: &Target, unmet: BTreeMap<String, Error>) -> HostDiff {
         let (host, resolved) = (self.host, resolve(target, self.host.facts, self.host.layout));
         let (mut blocker, has_modules) = (Blocker(resolved.error.clone()), modules::are_in_place(host, &resolved));
-        blocker.or(eligibility::check(host, self.state, &resolved, has_modules));
+        blocker.or(eligibility::check(host, self.state, &resolved, &unmet));
         let mut plan = self.config_edits(&resolved, &mut blocker);
         self.others = self.others.take().or(plan.as_mut().map(|plan| std::mem::take(&mut plan.others)));
         let (first, files) =
@@ -55,6 +56,14 @@ impl Comparison<'_> {
                 None if resolved.error.is_some() => (None, None),
                 None => self.installed_files(&resolved, plan.as_ref(), &mut blocker),
             };
+        let has_files = match &first {
+            Some(Difference::Os(os)) => os.usable,
+            unstaged => unstaged.is_none() && resolved.error.is_none(),
+        };
+        let runtime = self.runtime.runtime.as_ref().filter(|_| has_files);
+        let down = runtime.and_then(|runtime| blocker.or(snapshotters::differences(host, runtime, &resolved)));
+        // A snapshotter whose device has gone cannot be repaired.
+        let is_needed = |it: &Difference| !matches!(it, Difference::Snapshotter(_, users) | Difference::NotLoaded(_, users) if users.iter().all(|it| unmet.get(it).is_some_and(|lack| !lack.is_transient())));
 
         let (plan, served) =
             (plan.unwrap_or_default(), self.runtime.cri.as_ref().ok().and_then(|it| it.handlers.as_ref()));
@@ -67,13 +76,38 @@ impl Comparison<'_> {
         let differences = (first.into_iter())
             .chain((!has_modules).then_some(Difference::Modules))
             .chain(files)
+            .chain(down.into_iter().flatten())
             .chain(link)
             .chain(plan.edits.into_iter().map(|edit| Difference::RuntimeConfig(edit.path)))
             .chain(served.into_iter().flat_map(|served| &resolved.handler_names() - served).map(Difference::NotServed))
+            .chain(self.unloaded_snapshotters(&resolved))
             .chain(inactive)
+            .filter(is_needed)
             .collect();
         let registered = BTreeSet::from_iter(plan.registered);
-        HostDiff { resolved, differences, blocker: blocker.0, registered, config_files: plan.watch }
+        let skipped = resolved.payloads().filter_map(|it| Some((&it.dir, payload::skipped_bytes(host, it).ok()?)));
+        let skipped_bytes = skipped.collect::<BTreeMap<_, _>>().into_values().fold(0, u64::saturating_add);
+        let Plan { node_wide, watch: config_files, .. } = plan;
+        HostDiff {
+            resolved,
+            differences,
+            blocker: blocker.0,
+            unmet,
+            node_wide,
+            skipped_bytes,
+            registered,
+            config_files,
+        }
+    }
+
+    fn unloaded_snapshotters(&self, resolved: &Resolved) -> Vec<Difference> {
+        let is_asked = self.runtime.cri.is_ok() && resolved.snapshotters().next().is_some();
+        let containerd = self.runtime.runtime.as_ref().filter(|runtime| is_asked && !runtime.is_crio());
+        let Some(loaded) = containerd.and_then(|it| self.host.system.snapshotters(&it.socket).ok()) else {
+            return Vec::new();
+        };
+        let unloaded = resolved.snapshotters().filter(|(_, it, _)| !loaded.contains(it.plugin()));
+        unloaded.map(|(_, it, users)| Difference::NotLoaded(it.plugin().to_owned(), users)).collect()
     }
 
     fn damage(&mut self, payload: &Payload) -> Option<String> {
@@ -84,7 +118,9 @@ impl Comparison<'_> {
             Integrity::Intact => {}
         }
         // Its job may have only just put it in place, and the outcome of that is still to be counted.
-        self.background.staging.iter().any(|it| it.dir == payload.dir).then(|| "it is missing".to_owned())
+        let is_staging =
+            self.background.staging.iter().any(|it| (&it.dir, &it.parts) == (&payload.dir, &payload.parts));
+        payload::skipped_bytes(self.host, payload).err().or(is_staging.then(|| "it is missing".to_owned()))
     }
 
     /// How the OS differs, and how the version's directory does.

@@ -1,25 +1,31 @@
 //! Whether this host can run a target, from the host itself. Nothing here changes it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use nix::sys::statvfs::FsFlags;
-use sandbar_api::{Needs, Reason, X86_VIRTUALIZATION};
+use sandbar_api::Reason;
 use sandbar_runtime_config::Runtime;
 
-use crate::host::{Host, QUERY_TIMEOUT};
-use crate::install::{launcher, method, modules};
+use crate::host::Host;
+use crate::install::{launcher, method};
 use crate::model::layout::STATE_DIR;
 use crate::model::{Error, Resolved, Result, State};
 
-pub const KVM: &str = "/dev/kvm";
 const LEAST_FREE_MIB: u64 = 64;
 
-/// `modules_loaded` is false until our kernel modules are.
-pub fn check(host: Host, state: &State, resolved: &Resolved, modules_loaded: bool) -> Result<()> {
+/// `unmet` is what handlers lack. One handler that lacks nothing is enough.
+pub fn check(host: Host, state: &State, resolved: &Resolved, unmet: &BTreeMap<String, Error>) -> Result<()> {
+    let lacks: Option<Vec<_>> =
+        resolved.handlers().map(|(it, handler)| Some((it, unmet.get(&handler.name)?))).collect();
+    // A node that only waits is not ineligible.
+    if let Some((extension, lack)) = lacks.into_iter().flatten().min_by_key(|(_, lack)| !lack.is_transient()) {
+        return Err(lack.clone().within(format_args!("extension {}", extension.name)));
+    }
     for extension in &resolved.extensions {
-        let checked =
-            needs(host, &extension.requires, modules_loaded).and_then(|()| method(extension.method).check_host(host));
-        checked.map_err(|error| error.within(format_args!("extension {}", extension.name)))?;
+        method(extension.method)
+            .check_host(host)
+            .map_err(|error| error.within(format_args!("extension {}", extension.name)))?;
     }
     let dir = &host.layout.dir;
     if resolved.is_enabled() && host.root.file_system(dir).is_some_and(|it| it.flags().contains(FsFlags::ST_NOEXEC)) {
@@ -44,41 +50,19 @@ pub fn check(host: Host, state: &State, resolved: &Resolved, modules_loaded: boo
 fn others_file(host: Host) -> Option<PathBuf> {
     let layout = host.layout;
     let entries = |dir: PathBuf| host.root.names(&dir).unwrap_or_default().into_iter().map(move |name| dir.join(name));
-    let expected =
-        [layout.payloads(), layout.versions(), layout.launch(), layout.guard_program(), layout.dir.join("lost+found")];
+    let expected = [
+        layout.payloads(),
+        layout.versions(),
+        layout.launch(),
+        layout.snapshotters(),
+        layout.guard_program(),
+        layout.dir.join("lost+found"),
+    ];
     let is_hidden = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     (entries(layout.dir.clone()).filter(|path| !expected.contains(path)))
         .chain(entries(layout.payloads()).filter(|path| layout.payload_entry(path).is_none()))
         .chain(entries(layout.versions()).filter(|path| layout.version_at(&path.with_extension("")).is_none()))
         .find(|path| !is_hidden(path))
-}
-
-fn needs(host: Host, needs: &Needs, modules_loaded: bool) -> Result<()> {
-    let unloaded: Vec<&String> =
-        needs.kernel_modules.iter().filter(|it| !modules_loaded && !modules::is_loaded(host, it)).collect();
-    // A module that is yet to be loaded may bring a device.
-    let can_tell = |device: &str| unloaded.iter().all(|module| device == KVM && !module.starts_with("kvm"));
-    let applies = |flags: &&String| *flags != X86_VIRTUALIZATION || host.facts.architecture == "amd64";
-    let lacks = |flags: &&String| !flags.split('|').any(|flag| host.facts.cpu_flags.contains(flag));
-    let lacking = needs.cpu_flags.iter().filter(applies).find(lacks);
-    let no_flag = lacking.map(|flags| format!("the processor has no flag {}", flags.replace('|', " or ")));
-
-    for device in needs.devices.iter().filter(|device| can_tell(device)) {
-        if let Err(error) = host.system.open_device(Path::new(device)) {
-            let also = no_flag.map(|flag| format!(", and {flag}")).unwrap_or_default();
-            return Err(Error::new(Reason::DeviceMissing, format!("{device} does not open: {error}{also}")));
-        }
-    }
-    if let Some(message) = no_flag {
-        return Err(Error::new(Reason::CpuFlagMissing, message));
-    }
-    for module in unloaded {
-        if !host.system.run(&["modprobe", "--dry-run", module], QUERY_TIMEOUT).is_ok_and(|it| it.success) {
-            let message = format!("modprobe finds no module {module} for kernel {}", host.facts.kernel);
-            return Err(Error::new(Reason::KernelModuleMissing, message));
-        }
-    }
-    Ok(())
 }
 
 pub fn check_space(host: Host) -> Result<()> {
@@ -91,14 +75,19 @@ pub fn check_space(host: Host) -> Result<()> {
     Ok(())
 }
 
+/// Of those that handlers expect the node to have of its own.
 pub fn check_snapshotters(host: Host, runtime: &Runtime, resolved: &Resolved) -> Result<()> {
-    for (_, handler) in resolved.handlers().filter(|_| !runtime.is_crio()) {
-        let Some(wanted) = &handler.snapshotter else { continue };
+    for (extension, handler) in resolved.handlers().filter(|_| !runtime.is_crio()) {
+        let is_others = |name: &&String| extension.snapshotters.iter().all(|own| own.name != **name);
+        let Some(wanted) = handler.snapshotter.as_ref().filter(is_others) else { continue };
         let working = host.system.snapshotters(&runtime.socket).map_err(|error| {
             Error::new(Reason::RuntimeUnavailable, format!("containerd does not list its snapshotters: {error}"))
         })?;
         if !working.contains(wanted) {
-            let message = format!("handler {} needs the snapshotter {wanted}; set it up on the node", handler.name);
+            let message = format!(
+                "handler {} needs the snapshotter {wanted}; set it up on the node, or add it to the extension's snapshotters",
+                handler.name
+            );
             return Err(Error::new(Reason::RuntimeUnsupported, message));
         }
     }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::diff::Background;
 use crate::host::{Host, Store};
-use crate::install::reboot_request;
+use crate::install::{reboot_request, snapshotters};
 use crate::model::layout::{
     MODULES_FILE, PINS_DIR, PROBES_DIR, PayloadEntry, RESERVE_FILE, RUN_DIR, STATE_DIR, STATE_FILE,
 };
@@ -21,13 +21,14 @@ pub(super) fn find(host: Host, store: &Store, observed: &Observed, background: &
     let (mut paths, lingers) =
         if is_orphaned { (Vec::new(), false) } else { unused(host, state, observed, background) };
     if !is_orphaned {
-        paths.extend(of_launcher(host, observed).into_iter().filter(|path| root.exists(path)));
+        let is_in_use = |path: &PathBuf| background.is_probing && path == Path::new(PROBES_DIR);
+        paths.extend(of_launcher(host, observed).into_iter().filter(|path| root.exists(path) && !is_in_use(path)));
     }
     if observed.reboot_requested == Some(Requester::Us) && good.os().is_settled() {
         paths.push(reboot_request::FILE.into());
     }
 
-    let own_dirs = [layout.payloads(), layout.versions(), layout.dir.clone(), STATE_DIR.into()];
+    let own_dirs = [layout.payloads(), layout.versions(), layout.snapshotters(), layout.dir.clone(), STATE_DIR.into()];
     // A download is about to fill them.
     let dirs = state.created.iter().rev().cloned().chain(own_dirs).filter(|_| background.staging.is_empty());
     let written = [
@@ -46,7 +47,11 @@ pub(super) fn find(host: Host, store: &Store, observed: &Observed, background: &
         && !observed.guard_present;
     let is_os_known = good.os().is_settled() && good.blocker.is_none() && good.unstaged().is_none();
     let is_unwanted = |name: &&String| is_os_known && !good.extensions.iter().any(|it| it.packages.contains(name));
+    let mut snapshotters =
+        if is_orphaned || good.needs_restart() { Vec::new() } else { entries(host, &layout.snapshotters()) };
+    snapshotters.retain(|dir| good.snapshotters().all(|(_, it, _)| snapshotters::dir(layout, it) != *dir));
     Garbage {
+        snapshotters,
         paths,
         temporaries: written.into_iter().filter(|path| root.has_temporary(path)).collect(),
         empty_dirs,
@@ -107,7 +112,11 @@ fn unused(host: Host, state: &State, observed: &Observed, background: &Backgroun
     let mut versions = entries(host, &layout.versions());
     versions.retain(|path| layout.version_at(&path.with_extension("")).is_some_and(|version| !is_kept(version)));
 
-    let wanted = observed.diffs().map(|diff| &diff.resolved).chain(&previous).flat_map(Resolved::payloads);
+    // An OCI runtime does not go on running, and is called again to end a container.
+    let in_use = observed.origins.values().filter_map(|origin| origin.resolved.as_deref());
+    let called_again = in_use.clone().filter(|it| it.handlers().any(|(_, handler)| handler.oci_runtime.is_some()));
+    let wanted =
+        observed.diffs().map(|diff| &diff.resolved).chain(&previous).chain(called_again).flat_map(Resolved::payloads);
     let mut kept: BTreeSet<PathBuf> = wanted.map(|payload| payload.dir.clone()).collect();
     kept.extend(background.staging.iter().flat_map(|it| [it.dir.clone(), it.partial_dir(), it.downloads_dir()]));
     kept.extend(observed.diffs().filter_map(|diff| match diff.unstaged()? {
@@ -126,7 +135,6 @@ fn unused(host: Host, state: &State, observed: &Observed, background: &Backgroun
         // A program that runs from a merged sysext does not show which payload it came from. A sandbox may use the
         // one that it began with, and any that was merged since.
         let staged_at = |dir: &Path| host.root.metadata(dir)?.modified().ok();
-        let in_use = observed.origins.values().filter_map(|origin| origin.resolved.as_deref());
         let oldest = in_use.flat_map(Resolved::payloads).filter_map(|payload| staged_at(&payload.dir)).min();
         payloads.retain(|dir| {
             let is_sysext = layout.payload_entry(dir) == Some(PayloadEntry::Whole(InstallMethod::Sysext));

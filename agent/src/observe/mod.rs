@@ -4,6 +4,7 @@ mod diff;
 mod eligibility;
 mod garbage;
 mod loaded;
+mod needs;
 mod origins;
 mod runtime;
 mod watched;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 
 pub use diff::Background;
 pub use runtime::RuntimeFinder;
-use sandbar_api::{SandboxNodeSpec, Target};
+use sandbar_api::{KVM, SandboxNodeSpec, Target};
 pub use watched::watched;
 
 use crate::host::{Host, Store};
@@ -32,21 +33,26 @@ pub fn observe(
     let runtime = finder.look(host, settings, state.change.as_ref());
     let mut comparison =
         diff::Comparison { host, state, runtime: &runtime, background, unaudited: Vec::new(), others: None };
+    let mut needs = needs::Needs::new(host, &runtime, &mut finder.answers);
+    let next = spec.and_then(|spec| spec.next.as_ref()).map(|next| needs.narrow(next, state));
+    let desired = spec.and_then(|spec| spec.desired.as_ref()).map(|desired| needs.narrow(&desired.target(), state));
+    let omitted = next.as_ref().or(desired.as_ref()).map(|(_, lacks)| lacks.clone()).unwrap_or_default();
     // The spec's copy of a version comes first, since its download addresses are the newest.
     let mut diffs: Vec<Arc<HostDiff>> = Vec::new();
     let mut diff = |target: &Target| {
         let known = diffs.iter().find(|it| it.version() == target.config_version).cloned();
-        known.unwrap_or_else(|| diffs.push_mut(Arc::new(comparison.with(target))).clone())
+        known.unwrap_or_else(|| diffs.push_mut(Arc::new(comparison.with(target, needs.lacks(target)))).clone())
     };
-    let next = spec.and_then(|spec| spec.next.as_ref()).map(&mut diff);
-    let desired = spec.and_then(|spec| spec.desired.as_ref()).map(|desired| diff(&desired.target()));
+    let [next, desired] = [next, desired].map(|it| it.map(|(target, _)| diff(&target)));
     let change = state.change.as_ref().map(|change| diff(&change.target));
     let last_good = diff(&state.last_good_target());
+    let recheck = needs.recheck;
 
     let restart_harms_pods = if state.change.iter().any(|it| it.progress.restart.outdated().is_some())
         || diffs.iter().any(|diff| diff.needs_restart())
     {
-        finder.restart_harms_pods(host, &runtime, &last_good.handler_names())
+        let with_shim = last_good.handlers().filter(|(_, it)| it.oci_runtime.is_none()).map(|(_, it)| it.name.clone());
+        finder.restart_harms_pods(host, &runtime, &with_shim.collect())
     } else {
         Ok(false)
     };
@@ -59,7 +65,7 @@ pub fn observe(
         orphan: (state.last_good.is_none() && state.change.is_none()).then(|| served_target(host, spec)).flatten(),
         facts: host.facts.clone(),
         install_dir: host.layout.dir.clone(),
-        kvm: host.system.open_device(Path::new(eligibility::KVM)).is_ok(),
+        kvm: host.system.open_device(Path::new(KVM)).is_ok(),
         unaudited: comparison.unaudited,
         runtime,
         restart_harms_pods,
@@ -69,6 +75,8 @@ pub fn observe(
         change,
         desired,
         next,
+        omitted,
+        recheck,
         pods: None,
         is_only_node: false,
         guard_present: guard::is_present(host),

@@ -6,6 +6,7 @@ use sandbar_api::Reason;
 use sandbar_runtime_config::{Process, Runtime, detect};
 
 use super::loaded::ConfigHistory;
+use super::needs::Answers;
 use crate::host::{Host, System};
 use crate::model::{Change, CriStatus, Error, ObservedRuntime, Result, Settings};
 
@@ -18,6 +19,7 @@ pub struct RuntimeFinder {
     /// Only for the moments in which systemd does not answer, since a reload may change it.
     unit_kills_all: Option<bool>,
     pub(super) configs: ConfigHistory,
+    pub(super) answers: Answers,
 }
 
 impl RuntimeFinder {
@@ -52,7 +54,7 @@ impl RuntimeFinder {
         (answer.is_some() || self.last.is_none()).then(|| answer != self.last)
     }
 
-    /// Whether a restart would end pods, given the handlers that are ours.
+    /// Whether a restart would end pods, given those of our handlers that have a shim.
     pub fn restart_harms_pods(
         &mut self,
         host: Host,

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::host::Host;
+use crate::install::snapshotters;
 use crate::model::Observed;
 use crate::model::layout::{MODULES_FILE, STATE_FILE};
 
@@ -18,6 +19,7 @@ pub fn watched(host: Host, observed: &Observed) -> BTreeSet<PathBuf> {
     paths.extend(observed.diffs().flat_map(|diff| diff.config_files.clone()));
     if observed.last_good.is_enabled() {
         paths.extend([host.layout.current(), host.layout.active(), MODULES_FILE.into()]);
+        paths.extend(observed.last_good.snapshotters().flat_map(|(_, it, _)| snapshotters::watched(host.layout, it)));
         let payloads = observed.last_good.payloads().map(|payload| payload.dir.clone());
         add_trees(
             host,

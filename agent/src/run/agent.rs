@@ -186,7 +186,9 @@ impl Agent {
             .iter()
             .filter_map(|it| if let Some(Job::Stage(it)) = it.job() { Some(it) } else { None });
         let damaged = self.memory.audits.iter().filter_map(|(dir, (_, damage))| Some((dir, damage.as_ref()?)));
-        let background = Background { staging: staging.collect(), damaged: damaged.collect() };
+        let is_probing =
+            self.memory.running.iter().any(|it| matches!(it.job(), Some(Job::Probe(probe)) if probe.may_share_kernel));
+        let background = Background { staging: staging.collect(), damaged: damaged.collect(), is_probing };
         let (settings, spec) = (&self.world.settings, view.and_then(View::spec));
         let mut observed = observe::observe(host, settings, &mut self.finder, &self.store, spec, &background);
         match (observed.cri(), &observed.runtime.runtime) {

@@ -50,6 +50,7 @@ fn describe(diff: &HostDiff) -> Value {
     json!({
         "configVersion": diff.version(),
         "extensions": diff.extensions.iter().map(|extension| &extension.name).collect::<Vec<_>>(),
+        "unmet": diff.unmet.iter().map(|(handler, lack)| format!("{handler}: {lack}")).collect::<Vec<_>>(),
         "differences": differences.collect::<Vec<_>>(),
     })
 }

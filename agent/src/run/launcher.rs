@@ -13,10 +13,14 @@ pub(super) fn run() -> Option<ExitCode> {
     let mut arguments = std::env::args_os();
     let launch = Launch::of(Path::new(&arguments.next()?))?;
     let arguments = arguments.collect::<Vec<_>>();
-    let id = arguments.iter().skip_while(|it| *it != "-id").nth(1).and_then(|id| id.to_str());
-    let shim = std::env::current_dir().and_then(|bundle| launch.prepare(&Root::new("/"), &bundle, id));
+    let (root, words) = (Root::new("/"), arguments.iter().filter_map(|it| it.to_str()).collect::<Vec<_>>());
+    let id = words.iter().skip_while(|it| **it != "-id").nth(1).copied();
+    let shim = match id {
+        Some(_) => std::env::current_dir().and_then(|bundle| launch.prepare(&root, &bundle, id)),
+        None => launch.prepare_oci(&root, &words),
+    };
     // As the container runtime does when its own debug logs are on.
-    let verbose = id.filter(|_| debug::is_on(&Root::new("/"), jiff::Timestamp::now())).map(|_| "-debug");
+    let verbose = id.filter(|_| debug::is_on(&root, jiff::Timestamp::now())).map(|_| "-debug");
     let error = shim.map_or_else(|error| error, |shim| Command::new(shim).args(verbose).args(&arguments).exec());
     eprintln!("sandbar cannot start the shim: {error}");
     Some(ExitCode::FAILURE)

@@ -8,7 +8,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
-use sandbar_api::{Phase, SandboxNodeSpec, SandboxNodeStatus, Verification};
+use sandbar_api::{Handler, Phase, SandboxNodeSpec, SandboxNodeStatus, Verification};
 
 use super::sandbox_metrics::Inventory;
 use crate::model::{Action, ChangeEvent, Error, Event, Job, Probe, ProbeKind, Result, State, Step};
@@ -92,7 +92,14 @@ impl Metrics {
         let Some(installed) = &state.last_good else { return };
         // Where no time is stored, the version's grant is the last that anything was known.
         let at = installed.proof.at.or(state.accepted_grant().map(|grant| grant.at.0)).unwrap_or_default();
-        for handler in installed.target.handlers().filter(|handler| handler.verification() == Verification::Sandbox) {
+        let is_due = |handler: &&Handler| {
+            let has_run = installed.handlers.is_empty() || installed.handlers.iter().any(|it| it.name == handler.name);
+            let runtime = installed.target.extension_of(&handler.name).map(|it| it.runtime);
+            has_run
+                && handler.verification() != Verification::Handler
+                && runtime.is_some_and(|it| handler.is_verified_periodically(it))
+        };
+        for handler in installed.target.handlers().filter(is_due) {
             self.proven_at.get_or_create(&[("handler", handler.name.clone())]).set(at.as_second());
         }
     }

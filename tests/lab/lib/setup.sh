@@ -15,7 +15,7 @@ setup() {
     case $group in
       api) steps+=("${kubernetes[@]}" helm etcd busybox) ;;
       nodes) steps+=(gvisor node_root "${kubernetes[@]}" helm etcd busybox old_and_new_containerd) ;;
-      tools) steps+=(helm actionlint host_tools servers) ;;
+      tools) steps+=(helm actionlint host_tools servers node_extras) ;;
       vm) steps+=(vm_root) ;;
       bench) steps+=(releases) ;;
       *) die "setup knows api, nodes, tools, vm and bench, not '$group'" ;;
@@ -151,6 +151,14 @@ setup_etcd() {
 setup_servers() {
   unpack bookworm . prometheus docker-registry
   mv usr/bin/{prometheus,promtool,docker-registry} "$BIN/"
+}
+
+# What some tests add to a node: crun with WasmEdge, and the snapshotters' programs.
+setup_node_extras() {
+  unpack trixie "$CACHE/node-extras" crun libyajl2 libwasmedge0 libfmt10 libspdlog1.15 libstdc++6 libllvm19 \
+    libbsd0 libedit2 libffi8 libxml2 libz3-4 nydus-snapshotter erofs-utils libdeflate0 liblz4-1 libxxhash0 e2fsprogs \
+    libext2fs2t64
+  rm -rf "$CACHE"/node-extras/usr/{share,lib/{systemd,udev}}
 }
 
 # Layers to lay over the node root, which has 1.7.

@@ -15,6 +15,7 @@ mod os;
 mod probes;
 mod recorded;
 mod sandboxes;
+mod snapshotters;
 mod store;
 mod system;
 mod world;

@@ -41,6 +41,9 @@ pub(crate) struct State {
     pub starts: u32,
     /// `None` while the container runtime is down.
     pub served: Option<BTreeSet<String>>,
+    /// Those that it loaded at its start.
+    pub proxy_plugins: BTreeSet<String>,
+    pub sockets: BTreeSet<PathBuf>,
     pub sandboxes: Vec<Sandbox>,
     pub sandboxes_made: usize,
     /// Of each sandbox's first container, by its id.
@@ -204,6 +207,7 @@ impl Machine {
         let clean = clean && !state.loses_deployments;
         state.os.boot(self, clean);
         state.sandboxes.clear();
+        state.sockets.clear();
         (state.boots, state.rebooting) = (state.boots + 1, false);
         state.guard_runs = self.has_guard_files();
         drop(state);
@@ -211,8 +215,10 @@ impl Machine {
     }
 
     pub(crate) fn start_runtime(&self) -> io::Result<()> {
-        let served = self.load_config();
+        self.start_wanted_snapshotters();
+        let (served, proxy_plugins) = (self.load_config(), self.proxy_plugins());
         let mut state = self.state();
+        state.proxy_plugins = proxy_plugins;
         (state.starts, state.served) = (state.starts + 1, served);
         state.answers_from = self.clock.now() + state.start_takes;
         state.served.as_ref().map(drop).ok_or_else(|| io::Error::other("the unit failed to start"))

@@ -73,6 +73,17 @@ pub fn poisoned(mut extension: Value) -> Value {
     extension
 }
 
+/// The same with Nydus, from [`offer_nydus`], as its handler's snapshotter.
+pub fn with_nydus(mut extension: Value, config: &str) -> Value {
+    extension["snapshotters"] = json!([{"name": "nydus", "type": "Nydus", "config": config}]);
+    extension["handlers"][0]["snapshotter"] = "nydus".into();
+    extension
+}
+
+pub fn offer_nydus(machine: &Machine) {
+    machine.write("/usr/bin/containerd-nydus-grpc", "a snapshotter");
+}
+
 /// Selects the label `sandbox`.
 pub fn pool(rollout: &Value, disruption: &Value) -> Value {
     let selector = json!({"matchLabels": {"sandbox": "true"}});
@@ -80,7 +91,7 @@ pub fn pool(rollout: &Value, disruption: &Value) -> Value {
     json!({"metadata": {"name": NAME}, "spec": spec})
 }
 
-pub(crate) fn runtime_class(handler: &str) -> Value {
+pub fn runtime_class(handler: &str) -> Value {
     let scheduling = json!({"nodeSelector": {keys::ready_label(handler): "true"}});
     json!({"metadata": {"name": handler}, "handler": handler, "scheduling": scheduling})
 }

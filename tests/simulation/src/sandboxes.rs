@@ -8,6 +8,7 @@ use sandbar_api::PodName;
 use serde_json::json;
 
 use crate::Machine;
+use crate::machine::CONFIG;
 
 const DIR: &str = "/var/lib/sandbar";
 const SHIM: &str = "containerd-shim-runsc-v1";
@@ -107,7 +108,14 @@ impl Machine {
     /// A shim or a config with the word `broken` in it does not.
     pub(crate) fn works(&self, handler: &str, dir: &Path) -> bool {
         let is_sound = |name: &str| self.read(&dir.join(name)).is_some_and(|content| !content.contains("broken"));
-        self.served().is_some_and(|served| served.contains(handler)) && is_sound(SHIM) && is_sound("config.toml")
+        let plugins = self.state().proxy_plugins.clone();
+        let is_in_use = |plugin: &&String| {
+            self.read(Path::new(CONFIG)).is_some_and(|it| it.contains(&format!("snapshotter = \"{plugin}\"")))
+        };
+        plugins.iter().filter(is_in_use).all(|it| self.is_listening(&sandbar_runtime_config::snapshotter_socket(it)))
+            && self.served().is_some_and(|served| served.contains(handler))
+            && is_sound(SHIM)
+            && is_sound("config.toml")
     }
 }
 

@@ -59,13 +59,17 @@ impl Hardware for SimulatedSystem {
             kernel: "6.12.0".into(),
             architecture: "amd64".into(),
             boot_id: self.machine.state().boots.to_string(),
-            cpu_flags: BTreeSet::new(),
+            cpu_flags: ["vmx".to_owned()].into(),
             extensions_image: None,
         }
     }
 
-    fn open_device(&self, _: &Path) -> io::Result<()> {
-        Err(io::ErrorKind::NotFound.into())
+    fn open_device(&self, path: &Path) -> io::Result<()> {
+        self.machine.root.open(path).map(drop)
+    }
+
+    fn is_listening(&self, socket: &Path) -> bool {
+        self.machine.is_listening(socket)
     }
 }
 
@@ -111,7 +115,13 @@ impl Commands for SimulatedSystem {
         if matches!(command, ["systemd-sysext", "refresh"] | ["rpm-ostree", "install" | "uninstall" | "cleanup", ..]) {
             self.machine.before("a change to the OS");
         }
-        if let Some(stdout) = self.machine.ask_about_guest_image(command) {
+        // A file stands for what the program would print.
+        let said = match command {
+            [_, "nvproxy", "list-supported-drivers"] => self.machine.read(Path::new("/srv/supported-drivers")),
+            [program, "--version"] => self.machine.read(Path::new(program)),
+            _ => None,
+        };
+        if let Some(stdout) = said.or_else(|| self.machine.ask_about_guest_image(command)) {
             return Ok(Output { success: true, stdout, stderr: String::new() });
         }
         let stdout = self.machine.state().os.run(&self.machine, command);
@@ -135,11 +145,15 @@ impl Cri for SimulatedSystem {
     }
 
     fn remove_stopped_sandboxes(&self, _: &Path, _: &BTreeSet<String>) -> io::Result<()> {
-        Err(io::Error::other("this is containerd"))
+        Ok(())
+    }
+
+    fn pull_pinned_images(&self, _: &Path, _: &str) -> io::Result<()> {
+        Err(io::Error::other("there is no registry"))
     }
 
     fn snapshotters(&self, _: &Path) -> io::Result<BTreeSet<String>> {
-        Ok(["overlayfs".to_owned()].into())
+        Ok(self.machine.state().proxy_plugins.iter().cloned().chain(["overlayfs".to_owned()]).collect())
     }
 }
 
@@ -161,6 +175,9 @@ impl Systemd for SimulatedSystem {
         if self.is_shutting_down() {
             return Err(io::Error::other("the transaction is destructive, or there is no bus"));
         }
+        if let Some(started) = self.machine.start_snapshotter(name) {
+            return started;
+        }
         if name != guard::NAME {
             self.machine.start_runtime()?;
             let takes = self.machine.state().activation_takes;
@@ -172,9 +189,11 @@ impl Systemd for SimulatedSystem {
         Ok(())
     }
 
-    fn forget_unit(&self, _: &str) -> io::Result<()> {
+    fn forget_unit(&self, name: &str) -> io::Result<()> {
         self.machine.before("a stop");
-        self.machine.state().guard_runs = false;
+        if !self.machine.stop_snapshotter(name) {
+            self.machine.state().guard_runs = false;
+        }
         Ok(())
     }
 

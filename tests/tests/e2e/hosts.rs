@@ -6,12 +6,14 @@ mod lookalikes;
 mod methods;
 mod mirrors;
 mod mixed;
+mod other_runtimes;
 mod rpm_ostree;
+mod snapshotters;
 mod users;
 
 use sandbar_tests::{Cluster, GVISOR_KERNEL, Node, Object, Pod, Snapshot, Value, json, objects, wait_until};
 
-use crate::support::wait_for_failure;
+use crate::support::{side_by_side, wait_for_failure};
 
 /// A node with a pool and an extension of its own, both named after it, so that stories can run side by side.
 struct Solo<'a> {
@@ -55,7 +57,10 @@ impl<'a> Solo<'a> {
                 && report["status"]["phase"] == "Enabled"
         });
         let handlers = report.items("/status/handlers");
-        assert!(!handlers.is_empty() && handlers.iter().all(|it| it["verified"] == "Sandbox"), "{handlers:?}");
+        let asked = report.items("/spec/desired/extensions/0/handlers");
+        let is_as_asked =
+            |it: &Value| asked.iter().any(|own| (&own["name"], &own["verify"]) == (&it["name"], &it["verified"]));
+        assert!(!handlers.is_empty() && handlers.iter().all(is_as_asked), "{handlers:?}");
         report
     }
 
@@ -68,16 +73,46 @@ impl<'a> Solo<'a> {
     /// A pod of this handler that has seen another kernel.
     #[track_caller]
     fn run_sandbox(&self, name: &str, handler: &str) -> Pod<'a> {
-        let sandboxed = json!({"spec": {"runtimeClassName": handler}});
-        let pod = self.cluster.run_pod(&objects::merge(objects::pod(name, self.node.name()), &sandboxed));
+        let pod = self.run_pod(name, handler);
         assert_eq!(pod.kernel(), GVISOR_KERNEL);
         pod
+    }
+
+    #[track_caller]
+    fn run_pod(&self, name: &str, handler: &str) -> Pod<'a> {
+        let of_class = json!({"spec": {"runtimeClassName": handler}});
+        self.cluster.run_pod(&objects::merge(objects::pod(name, self.node.name()), &of_class))
     }
 }
 
 /// An extension's spec for gVisor, installed in this way.
 fn gvisor(install: &Value) -> Value {
     json!({"runtime": "GVisor", "install": install, "handlers": [{"name": "runsc", "config": objects::GVISOR_CONFIG}]})
+}
+
+/// An extension's spec for these handlers, which all run Debian's crun. `version` is in the payload's file `VERSION`.
+fn crun(cluster: &Cluster, version: &str, handlers: &Value) -> Value {
+    let script =
+        format!("cp '{}/usr/bin/crun' .; echo {version} >VERSION; tar -cf \"$OUT\" .", cluster.extras().display());
+    let source = cluster.publish_made_by(&format!("crun-{version}.tar"), &script).source();
+    let handler = |own: &Value| objects::merge(json!({"ociRuntime": "crun", "verify": "Pod"}), own);
+    let handlers: Vec<_> = handlers.items("").iter().map(handler).collect();
+    json!({"runtime": "Custom", "install": {"archive": {"sources": [source]}}, "handlers": handlers})
+}
+
+#[test]
+fn other_runtimes_and_snapshotters_come_and_go_with_their_handlers() {
+    let cluster = Cluster::shared();
+    cluster.discard();
+    let solo = |name| {
+        cluster.node(name).install_extras();
+        Solo::new(&cluster, &cluster.node(name))
+    };
+    side_by_side(&[
+        &|| other_runtimes::crun_and_wasm(&solo("node1")),
+        &|| snapshotters::nydus(&solo("node2")),
+        &|| snapshotters::erofs_and_blockfile(&solo("node3")),
+    ]);
 }
 
 /// Waits until a node that has left its pool is disabled, and checks that nothing of sandbar's stays.

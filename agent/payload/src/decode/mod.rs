@@ -2,7 +2,7 @@
 
 mod bzip2;
 
-use std::io::{self, BufRead, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::thread;
 
 use sandbar_fetch::{Error, Result, size};
@@ -69,6 +69,17 @@ pub fn with_content<T>(input: pipe::Reader, window: u64, consume: impl FnOnce(&m
     })
 }
 
+/// For a file inside an archive, whose reader cannot go to another thread.
+pub fn zstd(input: impl Read, window: u64) -> Result<impl Read> {
+    Ok(Windowed { decoder: zstd_decoder(BufReader::new(input), window).map_err(Error::unreadable)?, window })
+}
+
+fn zstd_decoder(input: impl BufRead, window: u64) -> io::Result<impl Read> {
+    let mut decoder = zstd::Decoder::with_buffer(input)?;
+    decoder.window_log_max(window.max(1).ilog2().clamp(10, 31))?;
+    Ok(decoder)
+}
+
 fn decoder(compression: Compression, input: impl BufRead + 'static, window: u64) -> io::Result<Box<dyn Read>> {
     Ok(match compression {
         Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
@@ -79,11 +90,7 @@ fn decoder(compression: Compression, input: impl BufRead + 'static, window: u64)
             let stream = liblzma::stream::Stream::new_stream_decoder(memory, liblzma::stream::CONCATENATED)?;
             Box::new(liblzma::bufread::XzDecoder::new_stream(input, stream))
         }
-        Compression::Zstd => {
-            let mut decoder = zstd::Decoder::with_buffer(input)?;
-            decoder.window_log_max(window.max(1).ilog2().clamp(10, 31))?;
-            Box::new(decoder)
-        }
+        Compression::Zstd => Box::new(zstd_decoder(input, window)?),
     })
 }
 
@@ -115,12 +122,12 @@ fn is_tar(head: &[u8]) -> bool {
 }
 
 /// Tells a window that is too large from damage.
-struct Windowed {
-    decoder: Box<dyn Read>,
+struct Windowed<R> {
+    decoder: R,
     window: u64,
 }
 
-impl Read for Windowed {
+impl<R: Read> Read for Windowed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.decoder.read(buffer).map_err(|error| {
             // The zstd crate gives its errors as text only.

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use sandbar_fetch::{Error, Result, quoted};
 use tar::EntryType;
 
-use crate::paths;
-use crate::request::Shape;
+use crate::request::{Choice, Shape};
 use crate::tree::{Attributes, Tree, escaping_link};
+use crate::{decode, paths};
 use reader::Entry;
 
 const WHITEOUT: &[u8] = b".wh.";
@@ -21,13 +21,15 @@ const OPAQUE: &[u8] = b".wh..wh..opq";
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
     Tar,
+    /// A tar inside another, and the last: one inside this stays a file.
+    Inner,
     /// A layer describes a container's root, so its absolute paths start at the top of the tree.
     Layer,
 }
 
 /// Adds the entries of one tar to the tree.
 pub fn extract(tree: &mut Tree, tar: &mut dyn Read, origin: Origin) -> Result<()> {
-    let shape = tree.rules.shape;
+    let (shape, choose) = (tree.rules.shape, tree.rules.choose);
     reader::for_each(tar, tree.rules, &mut |entry| {
         tree.count_entry()?;
         let sparse = sparse::describe(entry)?;
@@ -47,10 +49,20 @@ pub fn extract(tree: &mut Tree, tar: &mut dyn Read, origin: Origin) -> Result<()
             kind => kind,
         };
         match kind {
-            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-                add_file(tree, entry, &path, sparse.map(|sparse| sparse.size))
-            }
-            EntryType::Link => add_hard_link(tree, &path, &entry_path(&link_target(entry, &path)?, origin)?),
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => match choose(&path) {
+                Choice::Skip => {
+                    tree.skipped_bytes = tree.skipped_bytes.saturating_add(entry.size());
+                    Ok(())
+                }
+                Choice::Unpack if origin != Origin::Inner => decode::zstd(entry, tree.rules.limits.window_bytes)
+                    .and_then(|mut inner| extract(tree, &mut inner, Origin::Inner))
+                    .map_err(|error| error.within(quoted(&path))),
+                _ => add_file(tree, entry, &path, sparse.map(|sparse| sparse.size)),
+            },
+            EntryType::Link => match entry_path(&link_target(entry, &path)?, origin)? {
+                target if [&path, &target].iter().any(|it| choose(it) == Choice::Skip) => Ok(()),
+                target => add_hard_link(tree, &path, &target),
+            },
             _ if shape == Shape::Rpms => Ok(()),
             EntryType::Directory if path.as_os_str().is_empty() => Ok(()),
             EntryType::Directory => tree.add_directory(&path),

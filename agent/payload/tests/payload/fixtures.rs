@@ -147,6 +147,7 @@ impl Host {
         let request = Request {
             sources,
             shape: self.shape,
+            choose: &|_| sandbar_payload::Choice::Keep,
             arch: "amd64",
             limits: self.limits,
             network: &self.network,

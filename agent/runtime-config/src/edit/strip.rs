@@ -87,7 +87,8 @@ impl<'a> Ours<'a> {
         for table in tables {
             for name in tree.keys(table) {
                 let setting = |key| tree.text(&[table, &[name, key][..]].concat());
-                let program = setting("runtime_path").or(tree.text(&[table, &[name, "options", "BinaryName"][..]].concat()));
+                let program =
+                    setting("runtime_path").or(tree.text(&[table, &[name, "options", "BinaryName"][..]].concat()));
                 let runs_ours = program.is_some_and(|program| clean(Path::new(program)).starts_with(own_dir));
                 if !runs_ours && !marked.contains(name) {
                     continue;

@@ -18,10 +18,17 @@ pub struct Snapshotter {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SnapshotterKind {
     /// A process of its own, at [`snapshotter_socket`].
-    Nydus { root: PathBuf },
+    Nydus {
+        root: PathBuf,
+    },
     Erofs,
-    Blockfile { scratch_file: PathBuf },
-    Devmapper { pool: String, size_mib: u64 },
+    Blockfile {
+        scratch_file: PathBuf,
+    },
+    Devmapper {
+        pool: String,
+        size_mib: u64,
+    },
 }
 
 pub fn snapshotter_socket(name: &str) -> PathBuf {

@@ -41,7 +41,8 @@ fn an_oci_runtime_runs_under_runcs_shim_and_is_known_without_our_marks() {
 
 #[test]
 fn under_crio_an_oci_runtime_gets_the_default_handlers_conmon() {
-    let packaged = "[crio.runtime.runtimes.crun]\nruntime_path = '/a/crun'\nmonitor_path = '/usr/libexec/crio/conmon'\n";
+    let packaged =
+        "[crio.runtime.runtimes.crun]\nruntime_path = '/a/crun'\nmonitor_path = '/usr/libexec/crio/conmon'\n";
     let host = Host::new(Flavor::CriO, "/etc/crio/crio.conf", "1.33.2").with("/etc/crio/crio.conf.d/10-crio", packaged);
     let text = host.having(&[crun(json!({"monitor_env": ["A=b"]}))]).text(CRIO_DROP_IN);
     for line in ["runtime_type = \"oci\"", "monitor_path = \"/usr/libexec/crio/conmon\"", "monitor_env = [\"A=b\"]"] {

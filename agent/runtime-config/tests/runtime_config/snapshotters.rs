@@ -46,7 +46,10 @@ fn node_wide_settings_replace_others_and_go_back() {
             assert_eq!(value(&enabled, file, &format!("{table}/{key}")), "false", "{}", enabled.listing());
             for host in [&before, &enabled] {
                 let named = host.plan(&[nydus()]).unwrap().node_wide;
-                assert!(named.len() == 2 && named.iter().any(|it| it.ends_with(&format!("{key} = false"))), "{named:?}");
+                assert!(
+                    named.len() == 2 && named.iter().any(|it| it.ends_with(&format!("{key} = false"))),
+                    "{named:?}"
+                );
             }
         }
         assert_eq!(value(&enabled, file, "proxy_plugins/nydus/exports/root"), "\"/var/lib/nydus\"");
@@ -57,7 +60,8 @@ fn node_wide_settings_replace_others_and_go_back() {
 
 #[test]
 fn erofs_goes_before_the_nodes_own_differs_and_only_what_differs_is_named() {
-    let differs = "[plugins.'io.containerd.service.v1.diff-service']\ndefault = [\n  'theirs', # first\n  'walking',\n]\n";
+    let differs =
+        "[plugins.'io.containerd.service.v1.diff-service']\ndefault = [\n  'theirs', # first\n  'walking',\n]\n";
     let before = Host::containerd("2.1.4", config(3, &format!("[{IMAGES}]\nuse_local_image_pull = true\n{differs}")));
     let erofs = [on("erofs", SnapshotterKind::Erofs, Some("enable_fsverity = true\nenable_dmverity = true"))];
     let enabled = before.having(&erofs);
@@ -72,8 +76,16 @@ fn erofs_goes_before_the_nodes_own_differs_and_only_what_differs_is_named() {
 fn someone_elses_snapshotter_is_never_taken_over() {
     let table = "[plugins.'io.containerd.snapshotter.v1.devmapper']\n";
     let host = |top: &str| Host::containerd("1.7.27", config(2, top));
-    host(&format!("{table}pool_name = 'theirs'\n")).assert_refuses(&[devmapper()], "ConfigUnsafe", &["line 3", "someone"]);
-    host("[proxy_plugins.nydus]\naddress = '/run/a'\n").assert_refuses(&[nydus()], "ConfigUnsafe", &["snapshotter nydus"]);
+    host(&format!("{table}pool_name = 'theirs'\n")).assert_refuses(
+        &[devmapper()],
+        "ConfigUnsafe",
+        &["line 3", "someone"],
+    );
+    host("[proxy_plugins.nydus]\naddress = '/run/a'\n").assert_refuses(
+        &[nydus()],
+        "ConfigUnsafe",
+        &["snapshotter nydus"],
+    );
     // As `containerd config default` writes it.
     let enabled = host(&format!("{table}pool_name = ''\nbase_image_size = ''\n")).having(&[devmapper()]);
     assert_eq!(value(&enabled, MAIN, "plugins/io.containerd.snapshotter.v1.devmapper/pool_name"), "\"ours\"");
@@ -90,10 +102,19 @@ fn others_edits_beside_ours_stay_and_one_of_ours_is_undone() {
     assert!(!disabled.text(MAIN).contains("sandbar"), "{}", disabled.listing());
     enabled.clone().edited(MAIN, |text| text.replace("= false", "= true")).having(&[nydus()]).assert_same(&enabled);
 
-    let overridden = Host::containerd("2.1.4", config(3, IMPORTS))
-        .with("/etc/containerd/conf.d/99-site.toml", format!("version = 3\n[{IMAGES}]\ndiscard_unpacked_layers = true\n"));
+    let overridden = Host::containerd("2.1.4", config(3, IMPORTS)).with(
+        "/etc/containerd/conf.d/99-site.toml",
+        format!("version = 3\n[{IMAGES}]\ndiscard_unpacked_layers = true\n"),
+    );
     let enabled = overridden.having(&[nydus()]);
-    assert_eq!(value(&enabled, "/etc/containerd/sandbar-handlers.toml", "plugins/io.containerd.cri.v1.images/discard_unpacked_layers"), "false");
+    assert_eq!(
+        value(
+            &enabled,
+            "/etc/containerd/sandbar-handlers.toml",
+            "plugins/io.containerd.cri.v1.images/discard_unpacked_layers"
+        ),
+        "false"
+    );
     enabled.having(&[]).assert_same(&overridden);
 }
 

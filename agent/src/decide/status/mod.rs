@@ -7,14 +7,15 @@ pub use events::events;
 use jiff::Timestamp;
 use sandbar_api::conditions::{self, AVAILABLE, DEGRADED, Finding, METADATA_APPLIED, PROGRESSING};
 use sandbar_api::{
-    BLOCKED_BY_LIMIT, ConfigVersions, Finished, NextState, NextStatus, Phase, Reason, SandboxNodeStatus, keys, text,
+    BLOCKED_BY_LIMIT, ConfigVersions, Finished, NextState, NextStatus, OmittedHandler, Phase, Reason,
+    SandboxNodeStatus, keys, text,
 };
 
 use super::context::Context;
 use super::decision::{Decision, Stage};
 use super::node::{NodeEdit, Scheduling};
 use super::outdated;
-use crate::model::{Error, Installed, SandboxNodeView};
+use crate::model::{Error, Installed, SandboxNodeView, pool_version};
 
 struct Report<'a> {
     context: &'a Context<'a>,
@@ -81,6 +82,14 @@ pub(super) fn of(
         host: Some(observed.host_facts(reported.host.as_ref())),
         handlers: handlers.filter(|handler| scheduling.proven.contains(&handler.name)).cloned().collect(),
         installed_handlers: (&installed | &observed.last_good.registered).into_iter().collect(),
+        omitted_handlers: observed.omitted.iter().map(omitted).collect(),
+        node_wide_settings: if observed.cri().is_some() {
+            &observed.last_good.node_wide
+        } else {
+            &reported.node_wide_settings
+        }
+        .clone(),
+        disk_saved_bytes: observed.last_good.skipped_bytes.try_into().ok().filter(|bytes| *bytes > 0),
         serving: scheduling.is_open() && !report.lacks_a_label(),
         outdated_sandboxes: outdated::status(context, decision),
         blocking_budgets: decision.budgets.iter().take(BLOCKED_BY_LIMIT).cloned().collect(),
@@ -105,6 +114,10 @@ pub fn unreadable_status(object: &SandboxNodeView, error: &Error, now: Timestamp
         conditions: [(AVAILABLE, None), (PROGRESSING, Some(false)), (DEGRADED, Some(true))].map(condition).into(),
         ..status.clone()
     }
+}
+
+fn omitted((name, lack): (&String, &Error)) -> OmittedHandler {
+    OmittedHandler { name: name.clone(), reason: lack.reason.clone(), message: text::message(&lack.message) }
 }
 
 fn finding(holds: impl Into<Option<bool>>, error: &Error) -> Finding {
@@ -144,7 +157,7 @@ impl Report<'_> {
 
     fn versions(&self) -> ConfigVersions {
         let Context { state, observed, .. } = self.context;
-        let good = observed.last_good.version();
+        let good = pool_version(observed.last_good.version());
         let failed = self.context.failure().map(|failure| &failure.config_version);
         let desired = state.change.as_ref().map(|change| &change.target.config_version).or(failed);
         let current = match &self.context.reported().config_version {
@@ -153,7 +166,7 @@ impl Report<'_> {
             _ if state.last_good.is_none() && state.change.is_none() && !observed.last_good.is_linked() => None,
             _ => Some(good.to_owned()),
         };
-        ConfigVersions { current, desired: Some(desired.map_or(good, String::as_str).to_owned()) }
+        ConfigVersions { current, desired: Some(desired.map_or(good, |it| pool_version(it)).to_owned()) }
     }
 
     fn available(&self) -> Finding {
@@ -184,9 +197,13 @@ impl Report<'_> {
 
     fn progressing(&self) -> Finding {
         let pending = |state| matches!(state, NextState::Preparing | NextState::Prepared | NextState::Blocked);
+        let awaited = self.context.observed.omitted.iter().find(|(_, lack)| lack.is_transient());
         match (&self.decision.activity, &self.decision.request) {
             (Some(activity), _) => Finding::new(true, &activity.reason, &activity.message),
             (None, Some(request)) => Finding::new(pending(request.state), &request.reason, &request.message),
+            (None, None) if let Some((name, lack)) = awaited => {
+                finding(true, &lack.clone().within(format_args!("handler {name}")))
+            }
             (None, None) => Finding::new(false, Reason::AsExpected, "nothing is under way"),
         }
     }

@@ -52,7 +52,16 @@ fn proven() -> Proven {
 fn diff(target: &Target, differences: &[Difference]) -> Arc<HostDiff> {
     let resolved = resolve(target, &Facts::default(), &Layout { dir: "/sandbar".into() });
     let differences = differences.to_vec();
-    Arc::new(HostDiff { resolved, differences, blocker: None, registered: [].into(), config_files: Vec::new() })
+    Arc::new(HostDiff {
+        resolved,
+        differences,
+        blocker: None,
+        unmet: [].into(),
+        node_wide: Vec::new(),
+        skipped_bytes: 0,
+        registered: [].into(),
+        config_files: Vec::new(),
+    })
 }
 
 fn began(target: &Target, grant: Grant) -> Event {
@@ -81,6 +90,8 @@ impl Case {
             change: None,
             desired: Some(diff(&good, &[])),
             next: None,
+            omitted: [].into(),
+            recheck: None,
             orphan: None,
             origins: [].into(),
             unaudited: Vec::new(),

@@ -10,7 +10,7 @@ use crate::host::Root;
 use crate::model::{Error, Result};
 
 /// Where a shim that is given by its name alone may be.
-const PROGRAM_DIRS: [&str; 6] = ["", "usr/local/bin", "usr/bin", "bin", "opt/bin", "usr/local/sbin"];
+pub const PROGRAM_DIRS: [&str; 6] = ["", "usr/local/bin", "usr/bin", "bin", "opt/bin", "usr/local/sbin"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Found {
@@ -58,15 +58,16 @@ fn below(root: &Root, files: &Path, runtime: Runtime, handler: &Handler) -> Resu
     let place = if files == Path::new("/") { "on the host" } else { "in the payload" };
     let missing = |what: String| Error::new(Reason::ShimNotFound, what);
 
-    let find_shim = |shim: &String| {
+    let field = if handler.oci_runtime.is_some() { "ociRuntime" } else { "shim" };
+    let find_shim = |shim: &str| {
         let found = places(shim, &PROGRAM_DIRS).into_iter().find(|path| root.is_program(path));
-        found.ok_or_else(|| missing(format!("there is no program {shim} {place}; correct `shim` or the source")))
+        found.ok_or_else(|| missing(format!("there is no program {shim} {place}; correct `{field}` or the source")))
     };
     let find_config = |config: &String| {
         let found = places(config, &[""]).into_iter().find(|path| root.is_file(path));
         found.ok_or_else(|| missing(format!("there is no file {config} {place}; correct `baseConfig` or the source")))
     };
-    let shim = handler.shim.as_ref().map(find_shim).transpose()?;
+    let shim = handler.program().map(find_shim).transpose()?;
     let base_config = handler.base_config.as_ref().map(find_config).transpose()?;
 
     let (shim, base_config) = match shim {
@@ -204,8 +205,6 @@ mod tests {
             let paths = under(prefix);
             assert_eq!(in_payload(Runtime::Kata, &paths.each_ref().map(String::as_str)), format!("/p/{}", paths[0]));
         }
-        let tarballs = in_payload(Runtime::Kata, &["opt/kata-artifacts/tarballs/kata-static-shim-v2.tar.zst!"]);
-        assert!(tarballs.contains("kata-static archive") && !tarballs.contains("set `shim`"), "{tarballs}");
         for (paths, said) in [
             (&["v1/runsc", "v1/containerd-shim-runsc-v1"][..], "/p/v1/containerd-shim-runsc-v1"),
             (&["v1/bin/runsc", "v1/bin/containerd-shim-runsc-v1", "._v1!"], "/p/v1/bin/containerd-shim-runsc-v1"),

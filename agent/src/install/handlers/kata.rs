@@ -2,22 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::Root;
+use sandbar_api::kata::{CONFIGS, RUST, Variant};
+pub use sandbar_api::kata::{PREFIX, SHIM};
 
-pub const PREFIX: &str = "/opt/kata";
-pub const SHIM: &str = "containerd-shim-kata-v2";
-const RUST: &str = "runtime-rs";
-/// Each with the other name that some releases give it.
-const HYPERVISORS: [(&str, &str); 8] = [
-    ("qemu", "qemu"),
-    ("clh", "cloud-hypervisor"),
-    ("cloud-hypervisor", "clh"),
-    ("fc", "rs-fc"),
-    ("firecracker", "fc"),
-    ("dragonball", "dragonball"),
-    ("stratovirt", "stratovirt"),
-    ("remote", "remote"),
-];
+use crate::host::Root;
 
 /// What the handler itself says.
 pub struct Given {
@@ -50,11 +38,7 @@ pub fn choose(
     name: &str,
     given: &Given,
 ) -> Option<(PathBuf, PathBuf)> {
-    let variant = name.strip_prefix("kata-").unwrap_or(name);
-    let (variant, named_rust) = variant.strip_suffix("-runtime-rs").map_or((variant, false), |rest| (rest, true));
-    let hypervisor = HYPERVISORS
-        .iter()
-        .find(|(known, _)| variant.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('-')));
+    let Variant { name: variant, rust: named_rust, hypervisor } = Variant::of_handler(name);
 
     let is_rust = |path: &PathBuf| path.iter().any(|part| part == RUST);
     let mut builds = builds(files, release);
@@ -71,7 +55,7 @@ pub fn choose(
     // The exact name in any build beats its alias, since releases have had one for each shim.
     let exact = format!("-{variant}");
     let rounds = match hypervisor {
-        Some((known, alias)) => vec![vec![exact], vec![format!("-{}", variant.replacen(known, alias, 1))]],
+        Some(it) => vec![vec![exact], vec![format!("-{}", variant.replacen(it.name, it.alias, 1))]],
         None => vec![vec![exact, String::new(), "-qemu".to_owned()]],
     };
     rounds.iter().flat_map(|suffixes| builds.iter().map(move |build| (suffixes, build))).find_map(
@@ -88,7 +72,7 @@ pub fn choose(
 
 /// Packages come first, since a release on the host may be kata-deploy's.
 fn builds(files: &Path, release: Option<&Path>) -> Vec<Build> {
-    let (usr, configs) = (files.join("usr"), "share/defaults/kata-containers");
+    let (usr, configs) = (files.join("usr"), CONFIGS);
     let go = |prefix: &Path, configs: &str| Build {
         shim: prefix.join("bin").join(SHIM),
         configs: prefix.join(configs),

@@ -3,8 +3,8 @@
 //! The container runtime knows these only through the launcher, so a new version needs no restart.
 
 pub(super) mod annotations;
-mod find;
-mod kata;
+pub(super) mod find;
+pub(super) mod kata;
 mod near_miss;
 
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use sandbar_api::{Handler, Reason, Runtime};
 use sandbar_runtime_config::{self as runtime_config, Plan, SHIM_CONFIG_FILE, ShimConfig, ShimKind, Wanted};
 
-use super::method;
+use super::{method, snapshotters};
 use crate::host::Host;
 use crate::model::{Entry, Error, Resolved, ResolvedExtension, Result, Tree};
 
@@ -53,15 +53,27 @@ fn registration(host: Host, extension: &ResolvedExtension, handler: &Handler) ->
         let found = find::files(host.root, &extension.files_root(), extension.runtime, handler).ok()?;
         host.root.read_text(&found.base_config?).ok()?
     };
+    let own = extension.snapshotters.iter().find(|it| Some(&it.name) == handler.snapshotter.as_ref());
+    let inline_config = handler.is_runwasi().then(|| [base(), handler.config.clone()]);
     runtime_config::Handler {
         name: handler.name.clone(),
-        kind: kind(extension.runtime),
+        kind: kind(extension.runtime, handler),
         runtime_type: handler.type_.clone().unwrap_or_default(),
         shim: dir.join(handler.shim_name()),
         config: handler.has_config(extension.runtime).then(|| dir.join(SHIM_CONFIG_FILE)),
         pod_annotations: annotations::allowed(handler, base),
-        snapshotter: handler.snapshotter.clone(),
+        inline_config: inline_config.into_iter().flatten().flatten().collect(),
+        options: handler.options.clone(),
+        snapshotter: own.map(|it| it.plugin().to_owned()).or_else(|| handler.snapshotter.clone()),
+        own_snapshotter: own.map(|it| snapshotters::registration(host.layout, it)),
+        guest_pull: handler.guest_pull,
     }
+}
+
+/// The `runsc` beside a gVisor handler's shim, if its files are on the host.
+pub fn runsc(host: Host, extension: &ResolvedExtension, handler: &Handler) -> Option<PathBuf> {
+    let found = find::files(host.root, &extension.files_root(), extension.runtime, handler).ok()?;
+    Some(found.shim.with_file_name("runsc"))
 }
 
 pub fn missing_shim(host: Host, resolved: &Resolved) -> Option<PathBuf> {
@@ -92,7 +104,7 @@ fn entries(
     find::check_programs(host.root, &found, extension.runtime, &host.facts.architecture)?;
     let base = found.base_config.as_deref().map(|path| host.root.read_text(path)).transpose()?.flatten();
     let files = runtime_config::render_shim_config(&ShimConfig {
-        kind: kind(extension.runtime),
+        kind: kind(extension.runtime, handler),
         base: base.as_deref(),
         overlay: handler.config.as_deref(),
         dir,
@@ -100,6 +112,7 @@ fn entries(
         kata_prefix: found.kata_prefix.as_deref(),
         systemd_cgroup: node.systemd_cgroup,
         crio: node.crio,
+        guest_pull: handler.guest_pull,
     })?;
     let files = files.into_iter().map(|file| {
         (dir.join(file.path), Entry::File { content: file.content, mode: if file.executable { 0o755 } else { 0o644 } })
@@ -107,8 +120,9 @@ fn entries(
     Ok(files.chain([(dir.join(handler.shim_name()), Entry::Link(found.shim))]).collect())
 }
 
-fn kind(runtime: Runtime) -> ShimKind {
+fn kind(runtime: Runtime, handler: &Handler) -> ShimKind {
     match runtime {
+        _ if handler.oci_runtime.is_some() => ShimKind::Oci,
         Runtime::Kata => ShimKind::Kata,
         Runtime::GVisor => ShimKind::GVisor,
         Runtime::Custom => ShimKind::Custom,

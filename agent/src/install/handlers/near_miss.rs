@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use sandbar_api::{Handler, text};
 
-use super::kata;
 use crate::host::Root;
 
 /// A node that lacks its shim looks again at each pass, so the search does not grow with the payload.
@@ -19,10 +18,7 @@ pub fn only_folder(root: &Root, files: &Path) -> Option<PathBuf> {
 
 /// `missing` with what there is instead.
 pub fn explain(root: &Root, files: &Path, handler: &Handler, missing: &str) -> String {
-    if root.exists(&files.join("opt/kata-artifacts/tarballs")) && kata::release_dir(root, files).is_none() {
-        return "from 3.32 on, the kata-deploy image holds only tarballs; use the release's kata-static archive".into();
-    }
-    let wanted = handler.shim.as_deref().and_then(|shim| shim.rsplit('/').next()).unwrap_or(kata::SHIM);
+    let wanted = handler.shim_name();
     let (mut pending, mut seen) = (VecDeque::from([PathBuf::new()]), Vec::new());
     while let Some(dir) = pending.pop_front().filter(|_| seen.len() < MOST_ENTRIES) {
         for name in root.names(&files.join(&dir)).unwrap_or_default().into_iter().take(MOST_ENTRIES) {

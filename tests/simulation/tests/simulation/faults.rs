@@ -35,6 +35,21 @@ fn preinstalled_runtimes_survive_every_fault() {
 }
 
 #[test]
+fn snapshotters_survive_every_fault() {
+    let (mut fresh, machine) = crate::support::world("preinstalled", &json!({}));
+    let with_nydus = |config| objects::with_nydus(extension("preinstalled", "one"), config);
+    objects::offer_nydus(&machine);
+    // It stays for good, so a failed change could not be compared with a host that never had it.
+    machine.write("/var/lib/nydus/nydus.db", "");
+    fresh.set_extension(with_nydus(""));
+    fresh.settle(HORIZON, |_| ());
+    let enabled = survives("preinstalled", "enable with Nydus", &fresh, &|world| world.select(NODE, true), "Enabled");
+    let broken = |world: &World| world.set_extension(with_nydus("log.level = 'broken'"));
+    survives("preinstalled", "rollback of Nydus", &enabled, &broken, "Failed");
+    survives("preinstalled", "disable with Nydus", &enabled, &|world| world.select(NODE, false), "Disabled");
+}
+
+#[test]
 fn a_shutdown_in_mid_change_is_no_failure() {
     for passes in 0..16 {
         let (mut world, mut node) = just_granted();

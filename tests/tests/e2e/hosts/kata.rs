@@ -6,6 +6,7 @@ use super::{Solo, assert_ends_clean};
 use crate::support::side_by_side;
 
 const MODULES_FILE: &str = "/etc/modules-load.d/sandbar.conf";
+const KEY_SLOTS: &str = "sev-snp.amd.com/esids";
 /// As an editor on Windows saves it, and with a path of the release in it.
 const USERS_CONFIG: &str = "\u{feff}[hypervisor.qemu]\r\ndefault_memory = 512 # MiB\r\n\
                             kernel = \"/opt/kata/share/kata-containers/vmlinux-6.12.47-173\"\r\n";
@@ -80,8 +81,11 @@ fn ineligible_until_it_has_all(solo: &Solo, four: &Payload) {
     };
     let (before, starts, object) = (node.snapshot(), node.containerd_starts(), node.object());
     // The Go shim has had an archive of its own since 4.1.
-    let handlers = json!([{"name": "kata-fc"}, {"name": "kata-clh-runtime-rs"}]);
+    let handlers = json!([{"name": "kata-fc"}, {"name": "kata-clh-runtime-rs"}, {"name": "kata-qemu-snp-runtime-rs"}]);
     solo.offer("both", &kata("archive", &[four, &cluster.kata_go("4.1.0")], &handlers));
+    // One key slot, which a probe and a pod both need.
+    cluster.patch_status("node", node.name(), &json!({"capacity": {KEY_SLOTS: "1"}}));
+    cluster.patch("runtimeclass", "kata-fc", &json!({"overhead": {"podFixed": {KEY_SLOTS: "1"}}}));
     node.join();
     assert_has(&wait_until_ineligible("DeviceMissing"), &["/dev/kvm"]);
     cluster.wait_for("sandboxpool", node.name(), "its count", |pool| pool["status"]["nodes"]["ineligible"] == 1);
@@ -90,13 +94,19 @@ fn ineligible_until_it_has_all(solo: &Solo, four: &Payload) {
     assert_eq!(node.object().label("handler.sandbar.dev/kata-fc"), None);
 
     node.pretend_kvm();
-    node.set_module_missing("vhost_vsock", true);
+    node.set_module_missing("vhost_net", true);
     node.annotate("sandbar.dev/retry", Some("with KVM"));
-    assert_has(&wait_until_ineligible("KernelModuleMissing"), &["vhost_vsock"]);
+    assert_has(&wait_until_ineligible("KernelModuleMissing"), &["vhost_net"]);
 
-    node.set_module_missing("vhost_vsock", false);
+    node.set_module_missing("vhost_net", false);
     node.annotate("sandbar.dev/retry", Some("with the module"));
-    solo.wait_until_serving("both");
+    let status = &solo.wait_until_serving("both")["status"];
+    assert_eq!(status.text("/omittedHandlers/0/name"), "kata-qemu-snp-runtime-rs");
+    assert_eq!(node.object().label("handler.sandbar.dev/kata-qemu-snp-runtime-rs"), None);
+    assert!(
+        status["diskSavedBytes"].as_u64() > Some(0) && node.sh("find /var/lib/sandbar -name 'qemu-system*'").is_empty()
+    );
+    assert_eq!(node.loaded_modules(), ["vhost_net"]);
     solo.run_sandbox("fc", "kata-fc");
     solo.run_sandbox("clh", "kata-clh-runtime-rs");
     assert_eq!([started_with(node, "fc"), started_with(node, "clh")], ["go 4.1.0 firecracker", "rust 4.1.0 clh"]);

@@ -87,7 +87,8 @@ impl Placement {
         }
         let settings = registration.settings.leaves();
         if let Some((key, _)) = settings.iter().find(|(key, _)| base.setting(key).is_some()) {
-            let cause = format_args!("a snapshotter needs another {}, which cannot be set here; remove it", dotted(key));
+            let cause =
+                format_args!("a snapshotter needs another {}, which cannot be set here; remove it", dotted(key));
             return Err(draft.refuse(&base.paths(), key, cause));
         }
         let cause = "handlers cannot be added without changing other settings; write the CRI plugin's tables with \

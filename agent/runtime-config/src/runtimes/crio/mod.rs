@@ -84,8 +84,8 @@ pub(super) fn change(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> R
 fn register(runtime: &Runtime, draft: &mut Draft, wanted: &Wanted) -> Result<()> {
     let mut expected = load(runtime, draft)?;
     edit::check_conflicts(draft, &paths(runtime, draft)?, &[HANDLERS], wanted)?;
-    let mut defaults = expected.text(DEFAULT_NAME).into_iter().chain(["crun", "runc"]);
-    let default = defaults.find_map(|name| expected.table(&[HANDLERS, &[name]].concat())).cloned();
+    let table_of = |name| expected.table(&[HANDLERS, &[name]].concat());
+    let default = expected.text(DEFAULT_NAME).into_iter().chain(["crun", "runc"]).find_map(table_of).cloned();
     let mut handlers = Table::default();
     for handler in wanted.handlers {
         if matches!(&*handler.name, "runc" | "crun") {
