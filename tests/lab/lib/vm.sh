@@ -9,9 +9,10 @@ VM_PODS=10.244.21.0/24
 # The guest's root holds QEMU too, which spares this machine the package. jq and the rest let a lab run in the guest.
 setup_vm_root() {
   local kernel module tools=jq,curl,openssl,zstd selinux=selinux-policy-default,policycoreutils
+  local storage=dmsetup,e2fsprogs,erofs-utils
   install_packages ssh:openssh-client mkfs.ext4:e2fsprogs
   debian_root "$VM_ROOT" \
-    "udev,kmod,busybox-static,linux-image-cloud-amd64,tiny-initramfs,openssh-server,qemu-system-x86,$tools,$selinux"
+    "udev,kmod,busybox-static,linux-image-cloud-amd64,tiny-initramfs,openssh-server,qemu-system-x86,$tools,$selinux,$storage"
   kernel=$(basename "$VM_ROOT"/usr/lib/modules/*)
   cp "$VM_ROOT/boot/vmlinuz-$kernel" "$CACHE/vm-kernel"
 
@@ -61,6 +62,7 @@ make_vm_disk() {
 
   [[ -z ${LAB_VM_SELINUX:-} ]] || put_labels "$root"
   mkfs.ext4 -q -d "$root" "$VM_HOME/disk.new" 48G >/dev/null
+  truncate --size 16G "$VM_HOME/spare"
   mv "$VM_HOME/disk.new" "$VM_HOME/disk"
   rm -rf --one-file-system "$root"
 }
@@ -103,7 +105,8 @@ start_vm() {
     -accel tcg,thread=multi -machine q35 -cpu "${LAB_VM_CPU:-max}" -smp "${LAB_VM_CPUS:-2}" -m "${LAB_VM_MEMORY:-4096}" \
     -kernel "$CACHE/vm-kernel" -initrd "$CACHE/vm-initrd" -append "$options" \
     -chardev "file,id=console,path=$VM_HOME/console.log,append=on" -serial chardev:console \
-    -drive "file=$VM_HOME/disk,format=raw,if=virtio,cache=unsafe" -device virtio-rng-pci \
+    -drive "file=$VM_HOME/disk,format=raw,if=virtio,cache=unsafe" \
+    -drive "file=$VM_HOME/spare,format=raw,if=virtio,cache=unsafe,discard=unmap" -device virtio-rng-pci \
     -netdev tap,id=lab,ifname=vm1,script=no,downscript=no,vhost=off \
     -device virtio-net-pci,netdev=lab,mac=02:77:00:00:00:21,romfile=
 }
