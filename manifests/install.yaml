@@ -70,9 +70,14 @@ spec:
                           self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
                           !self.matches(r'(^|/)\.\.(/|$)')
                     config:
-                      description: TOML to lay over `baseConfig`.
+                      description: >-
+                        TOML to lay over `baseConfig`. For Kata, a hypervisor's `extra_kernel_params`
+                        is added to its `kernel_params`.
                       maxLength: 65536
                       type: string
+                    guestPull:
+                      description: "For Kata: the guest pulls a container's image itself, with no snapshotter."
+                      type: boolean
                     name:
                       description: The handler's identity, across versions and extensions.
                       maxLength: 63
@@ -84,6 +89,24 @@ spec:
                         rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
                       - message: runc runs the node's ordinary pods; choose another name
                         rule: self != 'runc'
+                    ociRuntime:
+                      description: "For `Custom`, in place of `shim`: a plain OCI runtime such as crun, inside the payload or absolute."
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a file's path, inside the payload or absolute, on one line and without `..`
+                        rule: >-
+                          self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    options:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: >-
+                        Further settings for the handler's entry in the container runtime's config,
+                        such as `SystemdCgroup` or `base_runtime_spec` for containerd, and `monitor_path`
+                        for CRI-O.
+                      maxProperties: 64
+                      type: object
                     podAnnotations:
                       description: >-
                         Patterns of pod annotations to pass to the shim. For Kata it defaults to
@@ -97,8 +120,85 @@ spec:
                           rule: self.matches(r'^([A-Za-z0-9*?._/\[\]^-]+)$')
                       maxItems: 64
                       type: array
+                    requires:
+                      description: >-
+                        What a node needs for this handler, added to the extension's needs and to those
+                        that follow from its name.
+                      properties:
+                        arch:
+                          description: Architectures, as in `kubernetes.io/arch`, of which the node must have one.
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le"
+                              rule: self.matches(r'^(amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386)$')
+                          maxItems: 8
+                          type: array
+                        cpuFlags:
+                          description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
+                          items:
+                            maxLength: 128
+                            type: string
+                            x-kubernetes-validations:
+                            - message: give one flag as /proc/cpuinfo writes it, or alternatives such as vmx|svm
+                              rule: self.matches(r'^([a-z0-9_]+(\|[a-z0-9_]+)*)$')
+                          maxItems: 64
+                          type: array
+                        defaults:
+                          description: >-
+                            Set to false to leave out the needs that follow from the runtime and from
+                            handlers' names and configs.
+                          type: boolean
+                        devices:
+                          description: Device files that must open, such as `/dev/kvm`.
+                          items:
+                            maxLength: 255
+                            type: string
+                            x-kubernetes-validations:
+                            - message: give a path under /dev, such as /dev/kvm, without `..`
+                              rule: >-
+                                self.matches(r'^(/dev(/[A-Za-z0-9_.:+-]+)+)$') &&
+                                !self.matches(r'(^|/)\.\.(/|$)')
+                          maxItems: 64
+                          type: array
+                        files:
+                          description: Files that must exist on the node.
+                          items:
+                            description: A file or a directory on the node.
+                            properties:
+                              contains:
+                                description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                maxLength: 255
+                                type: string
+                                x-kubernetes-validations:
+                                - message: give some text, or alternatives such as Y|1, or leave it out
+                                  rule: self.matches(r'^([^|]+(\|[^|]+)*)$')
+                              path:
+                                description: An absolute path. With `*` or `?` in it, one match is enough.
+                                maxLength: 255
+                                type: string
+                                x-kubernetes-validations:
+                                - message: give an absolute path on the node, on one line and without `..`
+                                  rule: self.matches(r'^(/[^\x00-\x1f\x7f]+)$') && !self.matches(r'(^|/)\.\.(/|$)')
+                            required:
+                            - path
+                            type: object
+                          maxItems: 16
+                          type: array
+                        kernelModules:
+                          description: Kernel modules, which are loaded now and at each boot.
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: give one module's name, such as vhost_vsock, with no option or path
+                              rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9_-]*)$')
+                          maxItems: 64
+                          type: array
+                      type: object
                     shim:
-                      description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                      description: "The containerd shim: a path inside the payload, or an absolute one. `Custom` needs this or `ociRuntime`. For Kata the agent finds it from the handler's name and the release's layout."
                       maxLength: 255
                       type: string
                       x-kubernetes-validations:
@@ -107,7 +207,9 @@ spec:
                           self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
                           !self.matches(r'(^|/)\.\.(/|$)')
                     snapshotter:
-                      description: A containerd snapshotter for this handler. It must exist on the node.
+                      description: >-
+                        One of the extension's `snapshotters`, or else one that containerd has on the
+                        node already.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
@@ -121,14 +223,25 @@ spec:
                       - message: give a containerd runtime_type, such as io.containerd.kata.v2, or leave it out
                         rule: self.matches(r'^([A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)+)$')
                     verify:
-                      description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
+                      description: "How it is proven before the node opens. `Sandbox`: a probe pod sees another kernel. `Pod`: it runs under this handler's program, on any kernel. `Handler`: the container runtime lists it. Defaults to `Sandbox`, but to `Handler` for `kata-remote`, where each pod is a machine to pay for."
                       enum:
                       - Handler
+                      - Pod
                       - Sandbox
                       type: string
+                    verifyPeriodically:
+                      description: >-
+                        Whether it is also probed and checked at the pool's interval. Defaults to true,
+                        but to false for `kata-remote`.
+                      type: boolean
                   required:
                   - name
                   type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      an OCI runtime has no shim, type, baseConfig or config; remove them, and use
+                      options
+                    rule: "!has(self.ociRuntime) || !(has(self.shim) || has(self.type) || has(self.baseConfig) || has(self.config))"
                 maxItems: 32
                 type: array
                 x-kubernetes-validations:
@@ -527,8 +640,18 @@ spec:
                 - message: "set exactly one of archive, sysext, rpmOstree and preinstalled (written `preinstalled: {}`)"
                   rule: "[has(self.archive), has(self.sysext), has(self.rpmOstree), has(self.preinstalled)].exists_one(set, set)"
               requires:
-                description: What a node needs, added to the runtime's own needs.
+                description: What a node needs for any of the handlers, added to the runtime's own needs.
                 properties:
+                  arch:
+                    description: Architectures, as in `kubernetes.io/arch`, of which the node must have one.
+                    items:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le"
+                        rule: self.matches(r'^(amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386)$')
+                    maxItems: 8
+                    type: array
                   cpuFlags:
                     description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
                     items:
@@ -541,7 +664,9 @@ spec:
                     type: array
                   defaults:
                     default: true
-                    description: Set to false to leave out the runtime's own needs.
+                    description: >-
+                      Set to false to leave out the needs that follow from the runtime and from
+                      handlers' names and configs.
                     type: boolean
                   devices:
                     description: Device files that must open, such as `/dev/kvm`.
@@ -554,6 +679,30 @@ spec:
                           self.matches(r'^(/dev(/[A-Za-z0-9_.:+-]+)+)$') &&
                           !self.matches(r'(^|/)\.\.(/|$)')
                     maxItems: 32
+                    type: array
+                  files:
+                    description: Files that must exist on the node.
+                    items:
+                      description: A file or a directory on the node.
+                      properties:
+                        contains:
+                          description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                          maxLength: 255
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give some text, or alternatives such as Y|1, or leave it out
+                            rule: self.matches(r'^([^|]+(\|[^|]+)*)$')
+                        path:
+                          description: An absolute path. With `*` or `?` in it, one match is enough.
+                          maxLength: 255
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an absolute path on the node, on one line and without `..`
+                            rule: self.matches(r'^(/[^\x00-\x1f\x7f]+)$') && !self.matches(r'(^|/)\.\.(/|$)')
+                      required:
+                      - path
+                      type: object
+                    maxItems: 16
                     type: array
                   kernelModules:
                     description: Kernel modules, which are loaded now and at each boot.
@@ -573,6 +722,86 @@ spec:
                 - GVisor
                 - Custom
                 type: string
+              snapshotters:
+                description: The containerd snapshotters to set up for handlers that name them.
+                items:
+                  description: >-
+                    A containerd snapshotter, set up on the nodes that have a handler which names
+                    it.
+                  properties:
+                    config:
+                      description: "TOML to lay over its settings: Nydus's own file, or the plugin's table in containerd's config."
+                      maxLength: 16384
+                      type: string
+                    device:
+                      description: "For `Devmapper`: the block device that becomes the thin pool. It must be blank, or hold a pool of sandbar's."
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a path under /dev, such as /dev/disk/by-id/NAME, without `..`
+                        rule: >-
+                          self.matches(r'^(/dev(/[A-Za-z0-9_.:+-]+)+)$') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    name:
+                      description: >-
+                        What a handler's `snapshotter` calls it. Nydus keeps its data in
+                        `/var/lib/NAME`.
+                      maxLength: 48
+                      type: string
+                      x-kubernetes-validations:
+                      - message: use lower-case letters, digits and inner dashes
+                        rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                    program:
+                      description: "For `Nydus`: a path inside the payload, or an absolute one. By default `containerd-nydus-grpc` is looked for in the payload, and then on the node."
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a file's path, inside the payload or absolute, on one line and without `..`
+                        rule: >-
+                          self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    size:
+                      description: >-
+                        The size of each container's file system, in `Mi` or `Gi`. Defaults to `1Gi`
+                        for `Blockfile`, which copies that much for each layer and container, and to `10Gi`
+                        for `Devmapper`.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the size in Mi or Gi, such as 512Mi or 10Gi
+                        rule: self.matches(r'^([1-9][0-9]{0,5}[MG]i)$')
+                    type:
+                      description: "`Nydus` is for guest pull, and runs as a systemd unit. The others are built into containerd."
+                      enum:
+                      - Nydus
+                      - Erofs
+                      - Blockfile
+                      - Devmapper
+                      type: string
+                  required:
+                  - name
+                  - type
+                  type: object
+                  x-kubernetes-validations:
+                  - message: the node has a snapshotter or a directory of this name; call it nydus
+                    rule: >-
+                      self.type != 'Nydus' || !(self.name in ['blockfile', 'btrfs', 'containerd',
+                      'devmapper', 'erofs', 'kubelet', 'native', 'overlayfs', 'sandbar', 'zfs'])
+                  - message: set device for Devmapper, and for no other type
+                    rule: has(self.device) == (self.type == 'Devmapper')
+                  - message: only Nydus has a program; remove it
+                    rule: "!has(self.program) || self.type == 'Nydus'"
+                  - message: only Blockfile and Devmapper have a size; remove it
+                    rule: "!has(self.size) || self.type in ['Blockfile', 'Devmapper']"
+                maxItems: 8
+                type: array
+                x-kubernetes-validations:
+                - message: >-
+                    two snapshotters have the same name, or a type that containerd has only once;
+                    remove one
+                  rule: >-
+                    self.all(a, self.exists_one(b, a.name == b.name || a.type == b.type && a.type
+                    != 'Nydus'))
               version:
                 description: The release's name, for people. Changing it alone changes no node.
                 maxLength: 128
@@ -587,8 +816,18 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .handlers
-              message: a Custom runtime has no default shim; set shim on each handler
-              rule: self.runtime != 'Custom' || self.handlers.all(handler, has(handler.shim))
+              message: a Custom runtime has no default shim; set shim on each handler, or ociRuntime
+              rule: >-
+                self.runtime != 'Custom' || self.handlers.all(it, has(it.shim) ||
+                has(it.ociRuntime))
+            - fieldPath: .handlers
+              message: "ociRuntime goes with `runtime: Custom` only"
+              rule: self.runtime == 'Custom' || self.handlers.all(it, !has(it.ociRuntime))
+            - fieldPath: .handlers
+              message: "guestPull goes with `runtime: Kata` only"
+              rule: >-
+                self.runtime == 'Kata' || self.handlers.all(it, !(has(it.guestPull) &&
+                it.guestPull))
           status:
             default:
               observedGeneration: -1
@@ -779,13 +1018,31 @@ spec:
                                 maxLength: 1024
                                 type: string
                               config:
-                                description: TOML to lay over `baseConfig`.
+                                description: >-
+                                  TOML to lay over `baseConfig`. For Kata, a hypervisor's `extra_kernel_params`
+                                  is added to its `kernel_params`.
                                 maxLength: 65536
                                 type: string
+                              guestPull:
+                                description: "For Kata: the guest pulls a container's image itself, with no snapshotter."
+                                type: boolean
                               name:
                                 description: The handler's identity, across versions and extensions.
                                 maxLength: 63
                                 type: string
+                              ociRuntime:
+                                description: "For `Custom`, in place of `shim`: a plain OCI runtime such as crun, inside the payload or absolute."
+                                maxLength: 255
+                                type: string
+                              options:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: >-
+                                  Further settings for the handler's entry in the container runtime's config,
+                                  such as `SystemdCgroup` or `base_runtime_spec` for containerd, and `monitor_path`
+                                  for CRI-O.
+                                maxProperties: 64
+                                type: object
                               podAnnotations:
                                 description: >-
                                   Patterns of pod annotations to pass to the shim. For Kata it defaults to
@@ -796,12 +1053,73 @@ spec:
                                   type: string
                                 maxItems: 64
                                 type: array
+                              requires:
+                                description: >-
+                                  What a node needs for this handler, added to the extension's needs and to those
+                                  that follow from its name.
+                                properties:
+                                  arch:
+                                    description: Architectures, as in `kubernetes.io/arch`, of which the node must have one.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 8
+                                    type: array
+                                  cpuFlags:
+                                    description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
+                                    items:
+                                      maxLength: 128
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  defaults:
+                                    description: >-
+                                      Set to false to leave out the needs that follow from the runtime and from
+                                      handlers' names and configs.
+                                    type: boolean
+                                  devices:
+                                    description: Device files that must open, such as `/dev/kvm`.
+                                    items:
+                                      maxLength: 255
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  files:
+                                    description: Files that must exist on the node.
+                                    items:
+                                      description: A file or a directory on the node.
+                                      properties:
+                                        contains:
+                                          description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                          maxLength: 255
+                                          type: string
+                                        path:
+                                          description: An absolute path. With `*` or `?` in it, one match is enough.
+                                          maxLength: 255
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    maxItems: 16
+                                    type: array
+                                  kernelModules:
+                                    description: Kernel modules, which are loaded now and at each boot.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               shim:
-                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                description: "The containerd shim: a path inside the payload, or an absolute one. `Custom` needs this or `ociRuntime`. For Kata the agent finds it from the handler's name and the release's layout."
                                 maxLength: 255
                                 type: string
                               snapshotter:
-                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                description: >-
+                                  One of the extension's `snapshotters`, or else one that containerd has on the
+                                  node already.
                                 maxLength: 63
                                 type: string
                               type:
@@ -809,11 +1127,17 @@ spec:
                                 maxLength: 512
                                 type: string
                               verify:
-                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
+                                description: "How it is proven before the node opens. `Sandbox`: a probe pod sees another kernel. `Pod`: it runs under this handler's program, on any kernel. `Handler`: the container runtime lists it. Defaults to `Sandbox`, but to `Handler` for `kata-remote`, where each pod is a machine to pay for."
                                 enum:
                                 - Handler
+                                - Pod
                                 - Sandbox
                                 type: string
+                              verifyPeriodically:
+                                description: >-
+                                  Whether it is also probed and checked at the pool's interval. Defaults to true,
+                                  but to false for `kata-remote`.
+                                type: boolean
                             required:
                             - name
                             type: object
@@ -1041,6 +1365,13 @@ spec:
                         requires:
                           description: The extension's needs together with its runtime's.
                           properties:
+                            arch:
+                              description: Architectures, of which the node must have one.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 8
+                              type: array
                             cpuFlags:
                               description: Flags in `/proc/cpuinfo`.
                               items:
@@ -1054,6 +1385,25 @@ spec:
                                 maxLength: 255
                                 type: string
                               maxItems: 64
+                              type: array
+                            files:
+                              description: Files that must exist.
+                              items:
+                                description: A file or a directory on the node.
+                                properties:
+                                  contains:
+                                    description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                    maxLength: 255
+                                    type: string
+                                  path:
+                                    description: An absolute path. With `*` or `?` in it, one match is enough.
+                                    maxLength: 255
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 16
                               type: array
                             kernelModules:
                               description: Kernel modules to load.
@@ -1071,6 +1421,53 @@ spec:
                           - GVisor
                           - Custom
                           type: string
+                        snapshotters:
+                          description: As in the SandboxExtension.
+                          items:
+                            description: >-
+                              A containerd snapshotter, set up on the nodes that have a handler which names
+                              it.
+                            properties:
+                              config:
+                                description: "TOML to lay over its settings: Nydus's own file, or the plugin's table in containerd's config."
+                                maxLength: 16384
+                                type: string
+                              device:
+                                description: "For `Devmapper`: the block device that becomes the thin pool. It must be blank, or hold a pool of sandbar's."
+                                maxLength: 255
+                                type: string
+                              name:
+                                description: >-
+                                  What a handler's `snapshotter` calls it. Nydus keeps its data in
+                                  `/var/lib/NAME`.
+                                maxLength: 48
+                                type: string
+                              program:
+                                description: "For `Nydus`: a path inside the payload, or an absolute one. By default `containerd-nydus-grpc` is looked for in the payload, and then on the node."
+                                maxLength: 255
+                                type: string
+                              size:
+                                description: >-
+                                  The size of each container's file system, in `Mi` or `Gi`. Defaults to `1Gi`
+                                  for `Blockfile`, which copies that much for each layer and container, and to `10Gi`
+                                  for `Devmapper`.
+                                maxLength: 16
+                                type: string
+                              type:
+                                description: "`Nydus` is for guest pull, and runs as a systemd unit. The others are built into containerd."
+                                enum:
+                                - Nydus
+                                - Erofs
+                                - Blockfile
+                                - Devmapper
+                                type: string
+                            required:
+                            - name
+                            - type
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 8
+                          type: array
                         version:
                           description: As in the SandboxExtension.
                           maxLength: 128
@@ -1211,13 +1608,31 @@ spec:
                                 maxLength: 1024
                                 type: string
                               config:
-                                description: TOML to lay over `baseConfig`.
+                                description: >-
+                                  TOML to lay over `baseConfig`. For Kata, a hypervisor's `extra_kernel_params`
+                                  is added to its `kernel_params`.
                                 maxLength: 65536
                                 type: string
+                              guestPull:
+                                description: "For Kata: the guest pulls a container's image itself, with no snapshotter."
+                                type: boolean
                               name:
                                 description: The handler's identity, across versions and extensions.
                                 maxLength: 63
                                 type: string
+                              ociRuntime:
+                                description: "For `Custom`, in place of `shim`: a plain OCI runtime such as crun, inside the payload or absolute."
+                                maxLength: 255
+                                type: string
+                              options:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: >-
+                                  Further settings for the handler's entry in the container runtime's config,
+                                  such as `SystemdCgroup` or `base_runtime_spec` for containerd, and `monitor_path`
+                                  for CRI-O.
+                                maxProperties: 64
+                                type: object
                               podAnnotations:
                                 description: >-
                                   Patterns of pod annotations to pass to the shim. For Kata it defaults to
@@ -1228,12 +1643,73 @@ spec:
                                   type: string
                                 maxItems: 64
                                 type: array
+                              requires:
+                                description: >-
+                                  What a node needs for this handler, added to the extension's needs and to those
+                                  that follow from its name.
+                                properties:
+                                  arch:
+                                    description: Architectures, as in `kubernetes.io/arch`, of which the node must have one.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 8
+                                    type: array
+                                  cpuFlags:
+                                    description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
+                                    items:
+                                      maxLength: 128
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  defaults:
+                                    description: >-
+                                      Set to false to leave out the needs that follow from the runtime and from
+                                      handlers' names and configs.
+                                    type: boolean
+                                  devices:
+                                    description: Device files that must open, such as `/dev/kvm`.
+                                    items:
+                                      maxLength: 255
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  files:
+                                    description: Files that must exist on the node.
+                                    items:
+                                      description: A file or a directory on the node.
+                                      properties:
+                                        contains:
+                                          description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                          maxLength: 255
+                                          type: string
+                                        path:
+                                          description: An absolute path. With `*` or `?` in it, one match is enough.
+                                          maxLength: 255
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    maxItems: 16
+                                    type: array
+                                  kernelModules:
+                                    description: Kernel modules, which are loaded now and at each boot.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               shim:
-                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                description: "The containerd shim: a path inside the payload, or an absolute one. `Custom` needs this or `ociRuntime`. For Kata the agent finds it from the handler's name and the release's layout."
                                 maxLength: 255
                                 type: string
                               snapshotter:
-                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                description: >-
+                                  One of the extension's `snapshotters`, or else one that containerd has on the
+                                  node already.
                                 maxLength: 63
                                 type: string
                               type:
@@ -1241,11 +1717,17 @@ spec:
                                 maxLength: 512
                                 type: string
                               verify:
-                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
+                                description: "How it is proven before the node opens. `Sandbox`: a probe pod sees another kernel. `Pod`: it runs under this handler's program, on any kernel. `Handler`: the container runtime lists it. Defaults to `Sandbox`, but to `Handler` for `kata-remote`, where each pod is a machine to pay for."
                                 enum:
                                 - Handler
+                                - Pod
                                 - Sandbox
                                 type: string
+                              verifyPeriodically:
+                                description: >-
+                                  Whether it is also probed and checked at the pool's interval. Defaults to true,
+                                  but to false for `kata-remote`.
+                                type: boolean
                             required:
                             - name
                             type: object
@@ -1473,6 +1955,13 @@ spec:
                         requires:
                           description: The extension's needs together with its runtime's.
                           properties:
+                            arch:
+                              description: Architectures, of which the node must have one.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 8
+                              type: array
                             cpuFlags:
                               description: Flags in `/proc/cpuinfo`.
                               items:
@@ -1486,6 +1975,25 @@ spec:
                                 maxLength: 255
                                 type: string
                               maxItems: 64
+                              type: array
+                            files:
+                              description: Files that must exist.
+                              items:
+                                description: A file or a directory on the node.
+                                properties:
+                                  contains:
+                                    description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                    maxLength: 255
+                                    type: string
+                                  path:
+                                    description: An absolute path. With `*` or `?` in it, one match is enough.
+                                    maxLength: 255
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 16
                               type: array
                             kernelModules:
                               description: Kernel modules to load.
@@ -1503,6 +2011,53 @@ spec:
                           - GVisor
                           - Custom
                           type: string
+                        snapshotters:
+                          description: As in the SandboxExtension.
+                          items:
+                            description: >-
+                              A containerd snapshotter, set up on the nodes that have a handler which names
+                              it.
+                            properties:
+                              config:
+                                description: "TOML to lay over its settings: Nydus's own file, or the plugin's table in containerd's config."
+                                maxLength: 16384
+                                type: string
+                              device:
+                                description: "For `Devmapper`: the block device that becomes the thin pool. It must be blank, or hold a pool of sandbar's."
+                                maxLength: 255
+                                type: string
+                              name:
+                                description: >-
+                                  What a handler's `snapshotter` calls it. Nydus keeps its data in
+                                  `/var/lib/NAME`.
+                                maxLength: 48
+                                type: string
+                              program:
+                                description: "For `Nydus`: a path inside the payload, or an absolute one. By default `containerd-nydus-grpc` is looked for in the payload, and then on the node."
+                                maxLength: 255
+                                type: string
+                              size:
+                                description: >-
+                                  The size of each container's file system, in `Mi` or `Gi`. Defaults to `1Gi`
+                                  for `Blockfile`, which copies that much for each layer and container, and to `10Gi`
+                                  for `Devmapper`.
+                                maxLength: 16
+                                type: string
+                              type:
+                                description: "`Nydus` is for guest pull, and runs as a systemd unit. The others are built into containerd."
+                                enum:
+                                - Nydus
+                                - Erofs
+                                - Blockfile
+                                - Devmapper
+                                type: string
+                            required:
+                            - name
+                            - type
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 8
+                          type: array
                         version:
                           description: As in the SandboxExtension.
                           maxLength: 128
@@ -1776,6 +2331,12 @@ spec:
                     maxLength: 128
                     type: string
                 type: object
+              diskSavedBytes:
+                description: >-
+                  The size of the files in the installed archives that no handler on this node
+                  needs, and that were not unpacked.
+                format: int64
+                type: integer
               finished:
                 description: The last grant that was carried out in full.
                 properties:
@@ -1815,9 +2376,10 @@ spec:
                       maxLength: 63
                       type: string
                     verified:
-                      description: "`Sandbox` if a probe pod ran in it; `Handler` if the container runtime only lists it."
+                      description: "`Sandbox` if a probe pod saw another kernel; `Pod` if it ran on the node's; `Handler` if the container runtime only lists it."
                       enum:
                       - Handler
+                      - Pod
                       - Sandbox
                       type: string
                   required:
@@ -1958,11 +2520,46 @@ spec:
                 - reason
                 - state
                 type: object
+              nodeWideSettings:
+                description: >-
+                  The settings of the container runtime that a snapshotter has changed for every
+                  pod. They go back with it.
+                items:
+                  maxLength: 1024
+                  type: string
+                maxItems: 64
+                type: array
               observedGeneration:
                 default: -1
                 description: The generation that this report answers.
                 format: int64
                 type: integer
+              omittedHandlers:
+                description: >-
+                  The handlers of `spec.next`, or else of `spec.desired`, that this node cannot
+                  run and so goes without.
+                items:
+                  description: A handler that a node goes without.
+                  properties:
+                    message:
+                      description: What the node lacks, for people.
+                      maxLength: 4096
+                      type: string
+                    name:
+                      description: The handler's name.
+                      maxLength: 63
+                      type: string
+                    reason:
+                      description: What the node lacks, in one word.
+                      maxLength: 1024
+                      type: string
+                  required:
+                  - message
+                  - name
+                  - reason
+                  type: object
+                maxItems: 512
+                type: array
               outdatedSandboxes:
                 description: >-
                   Sandboxes that began on another version than `configVersion.current`. Absent if
@@ -2826,13 +3423,31 @@ spec:
                                 maxLength: 1024
                                 type: string
                               config:
-                                description: TOML to lay over `baseConfig`.
+                                description: >-
+                                  TOML to lay over `baseConfig`. For Kata, a hypervisor's `extra_kernel_params`
+                                  is added to its `kernel_params`.
                                 maxLength: 65536
                                 type: string
+                              guestPull:
+                                description: "For Kata: the guest pulls a container's image itself, with no snapshotter."
+                                type: boolean
                               name:
                                 description: The handler's identity, across versions and extensions.
                                 maxLength: 63
                                 type: string
+                              ociRuntime:
+                                description: "For `Custom`, in place of `shim`: a plain OCI runtime such as crun, inside the payload or absolute."
+                                maxLength: 255
+                                type: string
+                              options:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: >-
+                                  Further settings for the handler's entry in the container runtime's config,
+                                  such as `SystemdCgroup` or `base_runtime_spec` for containerd, and `monitor_path`
+                                  for CRI-O.
+                                maxProperties: 64
+                                type: object
                               podAnnotations:
                                 description: >-
                                   Patterns of pod annotations to pass to the shim. For Kata it defaults to
@@ -2843,12 +3458,72 @@ spec:
                                   type: string
                                 maxItems: 64
                                 type: array
+                              requires:
+                                description: >-
+                                  What a node needs for this handler, added to the extension's needs and to those
+                                  that follow from its name.
+                                properties:
+                                  arch:
+                                    description: Architectures, as in `kubernetes.io/arch`, of which the node must have one.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 8
+                                    type: array
+                                  cpuFlags:
+                                    description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
+                                    items:
+                                      maxLength: 128
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  defaults:
+                                    default: true
+                                    description: >-
+                                      Set to false to leave out the needs that follow from the runtime and from
+                                      handlers' names and configs.
+                                    type: boolean
+                                  devices:
+                                    description: Device files that must open, such as `/dev/kvm`.
+                                    items:
+                                      maxLength: 255
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  files:
+                                    description: Files that must exist on the node.
+                                    items:
+                                      description: A file or a directory on the node.
+                                      properties:
+                                        contains:
+                                          description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                          maxLength: 255
+                                          type: string
+                                        path:
+                                          description: An absolute path. With `*` or `?` in it, one match is enough.
+                                          maxLength: 255
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                    maxItems: 16
+                                    type: array
+                                  kernelModules:
+                                    description: Kernel modules, which are loaded now and at each boot.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                type: object
                               shim:
-                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                description: "The containerd shim: a path inside the payload, or an absolute one. `Custom` needs this or `ociRuntime`. For Kata the agent finds it from the handler's name and the release's layout."
                                 maxLength: 255
                                 type: string
                               snapshotter:
-                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                description: >-
+                                  One of the extension's `snapshotters`, or else one that containerd has on the
+                                  node already.
                                 maxLength: 63
                                 type: string
                               type:
@@ -2856,12 +3531,17 @@ spec:
                                 maxLength: 512
                                 type: string
                               verify:
-                                default: Sandbox
-                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                description: "How it is proven before the node opens. `Sandbox`: a probe pod sees another kernel. `Pod`: it runs under this handler's program, on any kernel. `Handler`: the container runtime lists it. Defaults to `Sandbox`, but to `Handler` for `kata-remote`, where each pod is a machine to pay for."
                                 enum:
                                 - Handler
+                                - Pod
                                 - Sandbox
                                 type: string
+                              verifyPeriodically:
+                                description: >-
+                                  Whether it is also probed and checked at the pool's interval. Defaults to true,
+                                  but to false for `kata-remote`.
+                                type: boolean
                             required:
                             - name
                             type: object
@@ -3079,6 +3759,13 @@ spec:
                           default: {}
                           description: The extension's needs together with its runtime's.
                           properties:
+                            arch:
+                              description: Architectures, of which the node must have one.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 8
+                              type: array
                             cpuFlags:
                               description: Flags in `/proc/cpuinfo`.
                               items:
@@ -3092,6 +3779,24 @@ spec:
                                 maxLength: 255
                                 type: string
                               maxItems: 64
+                              type: array
+                            files:
+                              description: Files that must exist.
+                              items:
+                                description: A file or a directory on the node.
+                                properties:
+                                  contains:
+                                    description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                    maxLength: 255
+                                    type: string
+                                  path:
+                                    description: An absolute path. With `*` or `?` in it, one match is enough.
+                                    maxLength: 255
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                              maxItems: 16
                               type: array
                             kernelModules:
                               description: Kernel modules to load.
@@ -3108,6 +3813,52 @@ spec:
                           - GVisor
                           - Custom
                           type: string
+                        snapshotters:
+                          description: As in the SandboxExtension.
+                          items:
+                            description: >-
+                              A containerd snapshotter, set up on the nodes that have a handler which names
+                              it.
+                            properties:
+                              config:
+                                description: "TOML to lay over its settings: Nydus's own file, or the plugin's table in containerd's config."
+                                maxLength: 16384
+                                type: string
+                              device:
+                                description: "For `Devmapper`: the block device that becomes the thin pool. It must be blank, or hold a pool of sandbar's."
+                                maxLength: 255
+                                type: string
+                              name:
+                                description: >-
+                                  What a handler's `snapshotter` calls it. Nydus keeps its data in
+                                  `/var/lib/NAME`.
+                                maxLength: 48
+                                type: string
+                              program:
+                                description: "For `Nydus`: a path inside the payload, or an absolute one. By default `containerd-nydus-grpc` is looked for in the payload, and then on the node."
+                                maxLength: 255
+                                type: string
+                              size:
+                                description: >-
+                                  The size of each container's file system, in `Mi` or `Gi`. Defaults to `1Gi`
+                                  for `Blockfile`, which copies that much for each layer and container, and to `10Gi`
+                                  for `Devmapper`.
+                                maxLength: 16
+                                type: string
+                              type:
+                                description: "`Nydus` is for guest pull, and runs as a systemd unit. The others are built into containerd."
+                                enum:
+                                - Nydus
+                                - Erofs
+                                - Blockfile
+                                - Devmapper
+                                type: string
+                            required:
+                            - name
+                            - type
+                            type: object
+                          maxItems: 8
+                          type: array
                         version:
                           description: As in the SandboxExtension.
                           maxLength: 128

@@ -7,6 +7,7 @@ use sandbar_api::{Attention, NodeCounts, Reason, text};
 
 use crate::cause::Cause;
 use crate::counts::{Contribution, Counter, NodeState};
+use crate::coverage::Omitted;
 use crate::gate::{self, Gate, WaitReason};
 use crate::history::{Evidence, History};
 use crate::request::Request;
@@ -28,7 +29,7 @@ impl Gate<'_> {
     pub fn update(&self, history: &mut History) -> bool {
         let (nodes, verified) = (self.counts.nodes(), self.counts.any(Counter::Verified));
         let completed = verified && nodes.enabled + nodes.held + nodes.ineligible + nodes.conflicted == nodes.selected;
-        let proven = completed || verified && self.canaries_have_passed();
+        let proven = completed || verified && self.canaries_have_passed(Omitted::default());
         let evidence = Evidence { verified, proven, completed, failed: self.counts.any(Counter::FailedVersion) };
         self.plan.usable_target().is_some_and(|target| history.learn(target, evidence))
     }

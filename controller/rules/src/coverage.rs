@@ -47,10 +47,12 @@ impl Coverage {
         !node.0 & !tried != 0
     }
 
-    /// A handler that some node can run and none has proven.
-    pub fn unproven<'a>(&self, target: &'a Target) -> Option<&'a str> {
+    /// A handler that some node can run and none has proven, other than those in `ignored`.
+    pub fn unproven<'a>(&self, target: &'a Target, ignored: Omitted) -> Option<&'a str> {
         let [runnable, _, proven] = self.handlers();
         let mut handlers = target.handlers().enumerate();
-        handlers.find(|(index, _)| runnable & !proven & bit(*index) != 0).map(|(_, handler)| &*handler.name)
+        handlers
+            .find(|(index, _)| runnable & !proven & !ignored.0 & bit(*index) != 0)
+            .map(|(_, handler)| &*handler.name)
     }
 }

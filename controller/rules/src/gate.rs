@@ -4,6 +4,7 @@ use sandbar_api::{Disruption, Reason};
 
 use crate::cause::Cause;
 use crate::counts::{Contribution, Counter, PoolCounts};
+use crate::coverage::Omitted;
 use crate::intern::Name;
 use crate::plan::Plan;
 use crate::request::{GrantRequest, Request, SlotKind};
@@ -47,12 +48,15 @@ impl Gate<'_> {
             Request::Grant(request) => {
                 let is_disruptive = request.slot != SlotKind::Exempt && request.disruption > Disruption::None;
                 let is_canary = self.counts.coverage.is_first_with_a_handler(request.omitted);
-                self.against_change(request.ignores_pause, request.needs_canary && !is_canary)
-                    .or(is_used_up(self.taken(request), WaitReason::Slot))
-                    .or((is_disruptive && !self.opening.is_open).then_some(WaitReason::Window))
+                self.against_change(
+                    request.ignores_pause,
+                    (request.needs_canary && !is_canary).then_some(request.omitted),
+                )
+                .or(is_used_up(self.taken(request), WaitReason::Slot))
+                .or((is_disruptive && !self.opening.is_open).then_some(WaitReason::Window))
             }
             Request::Withdraw { needs_canary } => self
-                .against_change(false, needs_canary)
+                .against_change(false, needs_canary.then(Omitted::default))
                 .or(is_used_up(self.counts.sum(Counter::Withdrawn), WaitReason::Withdrawn)),
             Request::Evict => self
                 .against_evicting()
@@ -66,24 +70,27 @@ impl Gate<'_> {
         }
     }
 
-    fn against_change(&self, ignores_pause: bool, needs_canary: bool) -> Option<WaitReason> {
+    /// `follower` is for a node that needs canaries.
+    fn against_change(&self, ignores_pause: bool, follower: Option<Omitted>) -> Option<WaitReason> {
         if !self.plan.has_finalizer && !self.plan.deleting {
             Some(WaitReason::Finalizer)
         } else if self.plan.is_paused() && !ignores_pause {
             Some(WaitReason::Pause)
         } else {
+            // After a rollout, one rare node that is down must not keep out new nodes of every other kind.
+            let ignored = follower.map(|omitted| if self.plan.is_completed { omitted } else { Omitted::default() })?;
             let is_untried =
-                !self.canaries_have_passed() && self.counts.sum(Counter::Trying) >= self.plan.rollout.canary;
-            (needs_canary && is_untried).then_some(WaitReason::Canary)
+                !self.canaries_have_passed(ignored) && self.counts.sum(Counter::Trying) >= self.plan.rollout.canary;
+            is_untried.then_some(WaitReason::Canary)
         }
     }
 
-    pub(crate) fn canaries_have_passed(&self) -> bool {
-        self.counts.sum(Counter::Proven) >= self.plan.rollout.canary && self.unproven_handler().is_none()
+    pub(crate) fn canaries_have_passed(&self, ignored: Omitted) -> bool {
+        self.counts.sum(Counter::Proven) >= self.plan.rollout.canary && self.unproven_handler(ignored).is_none()
     }
 
-    fn unproven_handler(&self) -> Option<&str> {
-        self.counts.coverage.unproven(self.plan.target.as_ref().filter(|_| self.plan.rollout.canary > 0)?)
+    fn unproven_handler(&self, ignored: Omitted) -> Option<&str> {
+        self.counts.coverage.unproven(self.plan.target.as_ref().filter(|_| self.plan.rollout.canary > 0)?, ignored)
     }
 
     fn against_evicting(&self) -> Option<WaitReason> {
@@ -169,7 +176,7 @@ impl Gate<'_> {
             Some(WaitReason::Pause) => Cause::new(Reason::Paused, "rollout.paused is true"),
             Some(WaitReason::Canary) => {
                 let (proven, canary) = (self.counts.sum(Counter::Proven), self.plan.rollout.canary);
-                let lack = match self.unproven_handler().filter(|_| proven >= canary) {
+                let lack = match self.unproven_handler(Omitted::default()).filter(|_| proven >= canary) {
                     Some(handler) => format!("no canary has verified and soaked the handler {handler} yet"),
                     None => format!("{proven} of {canary} canary nodes have verified and soaked the version"),
                 };

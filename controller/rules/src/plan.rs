@@ -39,6 +39,8 @@ pub struct Plan {
     pub(crate) last_verified: Option<Arc<Target>>,
     /// Canaries have proven `target`.
     is_proven: bool,
+    /// Every node has had `target`.
+    pub(crate) is_completed: bool,
 }
 
 impl Plan {
@@ -65,13 +67,15 @@ impl Plan {
             for_new_nodes: None,
             last_verified: history.last_verified.clone(),
             is_proven: false,
+            is_completed: false,
         };
         plan.obstacle = plan.obstacle.take().or_else(|| plan.too_large());
         if let Some(target) = &plan.target {
             let (current, is_return) =
                 (history.current(&target.config_version), history.is_return(&target.config_version));
             plan.is_proven = is_return || current.is_some_and(|it| it.proven);
-            if is_return && current.is_none_or(|it| it.outcome != Outcome::Completed) {
+            plan.is_completed = current.is_some_and(|it| it.outcome == Outcome::Completed);
+            if is_return && !plan.is_completed {
                 (plan.rollout.canary, plan.rollout.soak) = (0, Duration::ZERO.into());
             }
         }

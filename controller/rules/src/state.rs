@@ -102,8 +102,11 @@ impl NodeContext<'_> {
             matches!(it.state, NextState::Preparing | NextState::Prepared)
                 && Some(&*it.config_version) == self.plan.version()
         });
+        // Until it has looked at the version, it is taken to go without what it did before.
+        let may_come = !self.leaving && !self.long_silent && (self.awaits_download || !self.is_answered());
         contribution.omitted = self.omitted();
-        contribution.count_if(Counter::Candidate, contribution.has(Counter::Trying) || is_coming && self.is_up());
+        contribution
+            .count_if(Counter::Candidate, contribution.has(Counter::Trying) || (is_coming || may_come) && self.is_up());
         contribution.count_if(Counter::Verified, is_verified);
         contribution.count_if(Counter::Proven, is_verified && stage == Stage::Finished && is_well);
         contribution.count_if(Counter::Unproven, is_unproven && contribution.state == Some(NodeState::Enabled));

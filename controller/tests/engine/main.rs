@@ -5,6 +5,7 @@ mod faults;
 mod history;
 mod lost;
 mod membership;
+mod mixed;
 mod outdated;
 mod preparing;
 mod proof;

@@ -60,9 +60,14 @@ spec:
                           self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
                           !self.matches(r'(^|/)\.\.(/|$)')
                     config:
-                      description: TOML to lay over `baseConfig`.
+                      description: >-
+                        TOML to lay over `baseConfig`. For Kata, a hypervisor's `extra_kernel_params`
+                        is added to its `kernel_params`.
                       maxLength: 65536
                       type: string
+                    guestPull:
+                      description: "For Kata: the guest pulls a container's image itself, with no snapshotter."
+                      type: boolean
                     name:
                       description: The handler's identity, across versions and extensions.
                       maxLength: 63
@@ -74,6 +79,24 @@ spec:
                         rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
                       - message: runc runs the node's ordinary pods; choose another name
                         rule: self != 'runc'
+                    ociRuntime:
+                      description: "For `Custom`, in place of `shim`: a plain OCI runtime such as crun, inside the payload or absolute."
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a file's path, inside the payload or absolute, on one line and without `..`
+                        rule: >-
+                          self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    options:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: >-
+                        Further settings for the handler's entry in the container runtime's config,
+                        such as `SystemdCgroup` or `base_runtime_spec` for containerd, and `monitor_path`
+                        for CRI-O.
+                      maxProperties: 64
+                      type: object
                     podAnnotations:
                       description: >-
                         Patterns of pod annotations to pass to the shim. For Kata it defaults to
@@ -87,8 +110,85 @@ spec:
                           rule: self.matches(r'^([A-Za-z0-9*?._/\[\]^-]+)$')
                       maxItems: 64
                       type: array
+                    requires:
+                      description: >-
+                        What a node needs for this handler, added to the extension's needs and to those
+                        that follow from its name.
+                      properties:
+                        arch:
+                          description: Architectures, as in `kubernetes.io/arch`, of which the node must have one.
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le"
+                              rule: self.matches(r'^(amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386)$')
+                          maxItems: 8
+                          type: array
+                        cpuFlags:
+                          description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
+                          items:
+                            maxLength: 128
+                            type: string
+                            x-kubernetes-validations:
+                            - message: give one flag as /proc/cpuinfo writes it, or alternatives such as vmx|svm
+                              rule: self.matches(r'^([a-z0-9_]+(\|[a-z0-9_]+)*)$')
+                          maxItems: 64
+                          type: array
+                        defaults:
+                          description: >-
+                            Set to false to leave out the needs that follow from the runtime and from
+                            handlers' names and configs.
+                          type: boolean
+                        devices:
+                          description: Device files that must open, such as `/dev/kvm`.
+                          items:
+                            maxLength: 255
+                            type: string
+                            x-kubernetes-validations:
+                            - message: give a path under /dev, such as /dev/kvm, without `..`
+                              rule: >-
+                                self.matches(r'^(/dev(/[A-Za-z0-9_.:+-]+)+)$') &&
+                                !self.matches(r'(^|/)\.\.(/|$)')
+                          maxItems: 64
+                          type: array
+                        files:
+                          description: Files that must exist on the node.
+                          items:
+                            description: A file or a directory on the node.
+                            properties:
+                              contains:
+                                description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                maxLength: 255
+                                type: string
+                                x-kubernetes-validations:
+                                - message: give some text, or alternatives such as Y|1, or leave it out
+                                  rule: self.matches(r'^([^|]+(\|[^|]+)*)$')
+                              path:
+                                description: An absolute path. With `*` or `?` in it, one match is enough.
+                                maxLength: 255
+                                type: string
+                                x-kubernetes-validations:
+                                - message: give an absolute path on the node, on one line and without `..`
+                                  rule: self.matches(r'^(/[^\x00-\x1f\x7f]+)$') && !self.matches(r'(^|/)\.\.(/|$)')
+                            required:
+                            - path
+                            type: object
+                          maxItems: 16
+                          type: array
+                        kernelModules:
+                          description: Kernel modules, which are loaded now and at each boot.
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: give one module's name, such as vhost_vsock, with no option or path
+                              rule: self.matches(r'^([A-Za-z0-9_][A-Za-z0-9_-]*)$')
+                          maxItems: 64
+                          type: array
+                      type: object
                     shim:
-                      description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                      description: "The containerd shim: a path inside the payload, or an absolute one. `Custom` needs this or `ociRuntime`. For Kata the agent finds it from the handler's name and the release's layout."
                       maxLength: 255
                       type: string
                       x-kubernetes-validations:
@@ -97,7 +197,9 @@ spec:
                           self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
                           !self.matches(r'(^|/)\.\.(/|$)')
                     snapshotter:
-                      description: A containerd snapshotter for this handler. It must exist on the node.
+                      description: >-
+                        One of the extension's `snapshotters`, or else one that containerd has on the
+                        node already.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
@@ -111,14 +213,25 @@ spec:
                       - message: give a containerd runtime_type, such as io.containerd.kata.v2, or leave it out
                         rule: self.matches(r'^([A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)+)$')
                     verify:
-                      description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
+                      description: "How it is proven before the node opens. `Sandbox`: a probe pod sees another kernel. `Pod`: it runs under this handler's program, on any kernel. `Handler`: the container runtime lists it. Defaults to `Sandbox`, but to `Handler` for `kata-remote`, where each pod is a machine to pay for."
                       enum:
                       - Handler
+                      - Pod
                       - Sandbox
                       type: string
+                    verifyPeriodically:
+                      description: >-
+                        Whether it is also probed and checked at the pool's interval. Defaults to true,
+                        but to false for `kata-remote`.
+                      type: boolean
                   required:
                   - name
                   type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      an OCI runtime has no shim, type, baseConfig or config; remove them, and use
+                      options
+                    rule: "!has(self.ociRuntime) || !(has(self.shim) || has(self.type) || has(self.baseConfig) || has(self.config))"
                 maxItems: 32
                 type: array
                 x-kubernetes-validations:
@@ -517,8 +630,18 @@ spec:
                 - message: "set exactly one of archive, sysext, rpmOstree and preinstalled (written `preinstalled: {}`)"
                   rule: "[has(self.archive), has(self.sysext), has(self.rpmOstree), has(self.preinstalled)].exists_one(set, set)"
               requires:
-                description: What a node needs, added to the runtime's own needs.
+                description: What a node needs for any of the handlers, added to the runtime's own needs.
                 properties:
+                  arch:
+                    description: Architectures, as in `kubernetes.io/arch`, of which the node must have one.
+                    items:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "use Kubernetes' name for the architecture: amd64 (not x86_64), arm64 (not aarch64), s390x or ppc64le"
+                        rule: self.matches(r'^(amd64|arm64|s390x|ppc64le|riscv64|loong64|arm|386)$')
+                    maxItems: 8
+                    type: array
                   cpuFlags:
                     description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
                     items:
@@ -531,7 +654,9 @@ spec:
                     type: array
                   defaults:
                     default: true
-                    description: Set to false to leave out the runtime's own needs.
+                    description: >-
+                      Set to false to leave out the needs that follow from the runtime and from
+                      handlers' names and configs.
                     type: boolean
                   devices:
                     description: Device files that must open, such as `/dev/kvm`.
@@ -544,6 +669,30 @@ spec:
                           self.matches(r'^(/dev(/[A-Za-z0-9_.:+-]+)+)$') &&
                           !self.matches(r'(^|/)\.\.(/|$)')
                     maxItems: 32
+                    type: array
+                  files:
+                    description: Files that must exist on the node.
+                    items:
+                      description: A file or a directory on the node.
+                      properties:
+                        contains:
+                          description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                          maxLength: 255
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give some text, or alternatives such as Y|1, or leave it out
+                            rule: self.matches(r'^([^|]+(\|[^|]+)*)$')
+                        path:
+                          description: An absolute path. With `*` or `?` in it, one match is enough.
+                          maxLength: 255
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an absolute path on the node, on one line and without `..`
+                            rule: self.matches(r'^(/[^\x00-\x1f\x7f]+)$') && !self.matches(r'(^|/)\.\.(/|$)')
+                      required:
+                      - path
+                      type: object
+                    maxItems: 16
                     type: array
                   kernelModules:
                     description: Kernel modules, which are loaded now and at each boot.
@@ -563,6 +712,86 @@ spec:
                 - GVisor
                 - Custom
                 type: string
+              snapshotters:
+                description: The containerd snapshotters to set up for handlers that name them.
+                items:
+                  description: >-
+                    A containerd snapshotter, set up on the nodes that have a handler which names
+                    it.
+                  properties:
+                    config:
+                      description: "TOML to lay over its settings: Nydus's own file, or the plugin's table in containerd's config."
+                      maxLength: 16384
+                      type: string
+                    device:
+                      description: "For `Devmapper`: the block device that becomes the thin pool. It must be blank, or hold a pool of sandbar's."
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a path under /dev, such as /dev/disk/by-id/NAME, without `..`
+                        rule: >-
+                          self.matches(r'^(/dev(/[A-Za-z0-9_.:+-]+)+)$') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    name:
+                      description: >-
+                        What a handler's `snapshotter` calls it. Nydus keeps its data in
+                        `/var/lib/NAME`.
+                      maxLength: 48
+                      type: string
+                      x-kubernetes-validations:
+                      - message: use lower-case letters, digits and inner dashes
+                        rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                    program:
+                      description: "For `Nydus`: a path inside the payload, or an absolute one. By default `containerd-nydus-grpc` is looked for in the payload, and then on the node."
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a file's path, inside the payload or absolute, on one line and without `..`
+                        rule: >-
+                          self.matches(r'^([^\x00-\x1f\x7f]+)$') && !self.endsWith('/') &&
+                          !self.matches(r'(^|/)\.\.(/|$)')
+                    size:
+                      description: >-
+                        The size of each container's file system, in `Mi` or `Gi`. Defaults to `1Gi`
+                        for `Blockfile`, which copies that much for each layer and container, and to `10Gi`
+                        for `Devmapper`.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the size in Mi or Gi, such as 512Mi or 10Gi
+                        rule: self.matches(r'^([1-9][0-9]{0,5}[MG]i)$')
+                    type:
+                      description: "`Nydus` is for guest pull, and runs as a systemd unit. The others are built into containerd."
+                      enum:
+                      - Nydus
+                      - Erofs
+                      - Blockfile
+                      - Devmapper
+                      type: string
+                  required:
+                  - name
+                  - type
+                  type: object
+                  x-kubernetes-validations:
+                  - message: the node has a snapshotter or a directory of this name; call it nydus
+                    rule: >-
+                      self.type != 'Nydus' || !(self.name in ['blockfile', 'btrfs', 'containerd',
+                      'devmapper', 'erofs', 'kubelet', 'native', 'overlayfs', 'sandbar', 'zfs'])
+                  - message: set device for Devmapper, and for no other type
+                    rule: has(self.device) == (self.type == 'Devmapper')
+                  - message: only Nydus has a program; remove it
+                    rule: "!has(self.program) || self.type == 'Nydus'"
+                  - message: only Blockfile and Devmapper have a size; remove it
+                    rule: "!has(self.size) || self.type in ['Blockfile', 'Devmapper']"
+                maxItems: 8
+                type: array
+                x-kubernetes-validations:
+                - message: >-
+                    two snapshotters have the same name, or a type that containerd has only once;
+                    remove one
+                  rule: >-
+                    self.all(a, self.exists_one(b, a.name == b.name || a.type == b.type && a.type
+                    != 'Nydus'))
               version:
                 description: The release's name, for people. Changing it alone changes no node.
                 maxLength: 128
@@ -577,8 +806,18 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .handlers
-              message: a Custom runtime has no default shim; set shim on each handler
-              rule: self.runtime != 'Custom' || self.handlers.all(handler, has(handler.shim))
+              message: a Custom runtime has no default shim; set shim on each handler, or ociRuntime
+              rule: >-
+                self.runtime != 'Custom' || self.handlers.all(it, has(it.shim) ||
+                has(it.ociRuntime))
+            - fieldPath: .handlers
+              message: "ociRuntime goes with `runtime: Custom` only"
+              rule: self.runtime == 'Custom' || self.handlers.all(it, !has(it.ociRuntime))
+            - fieldPath: .handlers
+              message: "guestPull goes with `runtime: Kata` only"
+              rule: >-
+                self.runtime == 'Kata' || self.handlers.all(it, !(has(it.guestPull) &&
+                it.guestPull))
           status:
             default:
               observedGeneration: -1

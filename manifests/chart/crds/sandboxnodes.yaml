@@ -122,13 +122,31 @@ spec:
                                 maxLength: 1024
                                 type: string
                               config:
-                                description: TOML to lay over `baseConfig`.
+                                description: >-
+                                  TOML to lay over `baseConfig`. For Kata, a hypervisor's `extra_kernel_params`
+                                  is added to its `kernel_params`.
                                 maxLength: 65536
                                 type: string
+                              guestPull:
+                                description: "For Kata: the guest pulls a container's image itself, with no snapshotter."
+                                type: boolean
                               name:
                                 description: The handler's identity, across versions and extensions.
                                 maxLength: 63
                                 type: string
+                              ociRuntime:
+                                description: "For `Custom`, in place of `shim`: a plain OCI runtime such as crun, inside the payload or absolute."
+                                maxLength: 255
+                                type: string
+                              options:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: >-
+                                  Further settings for the handler's entry in the container runtime's config,
+                                  such as `SystemdCgroup` or `base_runtime_spec` for containerd, and `monitor_path`
+                                  for CRI-O.
+                                maxProperties: 64
+                                type: object
                               podAnnotations:
                                 description: >-
                                   Patterns of pod annotations to pass to the shim. For Kata it defaults to
@@ -139,12 +157,73 @@ spec:
                                   type: string
                                 maxItems: 64
                                 type: array
+                              requires:
+                                description: >-
+                                  What a node needs for this handler, added to the extension's needs and to those
+                                  that follow from its name.
+                                properties:
+                                  arch:
+                                    description: Architectures, as in `kubernetes.io/arch`, of which the node must have one.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 8
+                                    type: array
+                                  cpuFlags:
+                                    description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
+                                    items:
+                                      maxLength: 128
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  defaults:
+                                    description: >-
+                                      Set to false to leave out the needs that follow from the runtime and from
+                                      handlers' names and configs.
+                                    type: boolean
+                                  devices:
+                                    description: Device files that must open, such as `/dev/kvm`.
+                                    items:
+                                      maxLength: 255
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  files:
+                                    description: Files that must exist on the node.
+                                    items:
+                                      description: A file or a directory on the node.
+                                      properties:
+                                        contains:
+                                          description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                          maxLength: 255
+                                          type: string
+                                        path:
+                                          description: An absolute path. With `*` or `?` in it, one match is enough.
+                                          maxLength: 255
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    maxItems: 16
+                                    type: array
+                                  kernelModules:
+                                    description: Kernel modules, which are loaded now and at each boot.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               shim:
-                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                description: "The containerd shim: a path inside the payload, or an absolute one. `Custom` needs this or `ociRuntime`. For Kata the agent finds it from the handler's name and the release's layout."
                                 maxLength: 255
                                 type: string
                               snapshotter:
-                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                description: >-
+                                  One of the extension's `snapshotters`, or else one that containerd has on the
+                                  node already.
                                 maxLength: 63
                                 type: string
                               type:
@@ -152,11 +231,17 @@ spec:
                                 maxLength: 512
                                 type: string
                               verify:
-                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
+                                description: "How it is proven before the node opens. `Sandbox`: a probe pod sees another kernel. `Pod`: it runs under this handler's program, on any kernel. `Handler`: the container runtime lists it. Defaults to `Sandbox`, but to `Handler` for `kata-remote`, where each pod is a machine to pay for."
                                 enum:
                                 - Handler
+                                - Pod
                                 - Sandbox
                                 type: string
+                              verifyPeriodically:
+                                description: >-
+                                  Whether it is also probed and checked at the pool's interval. Defaults to true,
+                                  but to false for `kata-remote`.
+                                type: boolean
                             required:
                             - name
                             type: object
@@ -384,6 +469,13 @@ spec:
                         requires:
                           description: The extension's needs together with its runtime's.
                           properties:
+                            arch:
+                              description: Architectures, of which the node must have one.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 8
+                              type: array
                             cpuFlags:
                               description: Flags in `/proc/cpuinfo`.
                               items:
@@ -397,6 +489,25 @@ spec:
                                 maxLength: 255
                                 type: string
                               maxItems: 64
+                              type: array
+                            files:
+                              description: Files that must exist.
+                              items:
+                                description: A file or a directory on the node.
+                                properties:
+                                  contains:
+                                    description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                    maxLength: 255
+                                    type: string
+                                  path:
+                                    description: An absolute path. With `*` or `?` in it, one match is enough.
+                                    maxLength: 255
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 16
                               type: array
                             kernelModules:
                               description: Kernel modules to load.
@@ -414,6 +525,53 @@ spec:
                           - GVisor
                           - Custom
                           type: string
+                        snapshotters:
+                          description: As in the SandboxExtension.
+                          items:
+                            description: >-
+                              A containerd snapshotter, set up on the nodes that have a handler which names
+                              it.
+                            properties:
+                              config:
+                                description: "TOML to lay over its settings: Nydus's own file, or the plugin's table in containerd's config."
+                                maxLength: 16384
+                                type: string
+                              device:
+                                description: "For `Devmapper`: the block device that becomes the thin pool. It must be blank, or hold a pool of sandbar's."
+                                maxLength: 255
+                                type: string
+                              name:
+                                description: >-
+                                  What a handler's `snapshotter` calls it. Nydus keeps its data in
+                                  `/var/lib/NAME`.
+                                maxLength: 48
+                                type: string
+                              program:
+                                description: "For `Nydus`: a path inside the payload, or an absolute one. By default `containerd-nydus-grpc` is looked for in the payload, and then on the node."
+                                maxLength: 255
+                                type: string
+                              size:
+                                description: >-
+                                  The size of each container's file system, in `Mi` or `Gi`. Defaults to `1Gi`
+                                  for `Blockfile`, which copies that much for each layer and container, and to `10Gi`
+                                  for `Devmapper`.
+                                maxLength: 16
+                                type: string
+                              type:
+                                description: "`Nydus` is for guest pull, and runs as a systemd unit. The others are built into containerd."
+                                enum:
+                                - Nydus
+                                - Erofs
+                                - Blockfile
+                                - Devmapper
+                                type: string
+                            required:
+                            - name
+                            - type
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 8
+                          type: array
                         version:
                           description: As in the SandboxExtension.
                           maxLength: 128
@@ -554,13 +712,31 @@ spec:
                                 maxLength: 1024
                                 type: string
                               config:
-                                description: TOML to lay over `baseConfig`.
+                                description: >-
+                                  TOML to lay over `baseConfig`. For Kata, a hypervisor's `extra_kernel_params`
+                                  is added to its `kernel_params`.
                                 maxLength: 65536
                                 type: string
+                              guestPull:
+                                description: "For Kata: the guest pulls a container's image itself, with no snapshotter."
+                                type: boolean
                               name:
                                 description: The handler's identity, across versions and extensions.
                                 maxLength: 63
                                 type: string
+                              ociRuntime:
+                                description: "For `Custom`, in place of `shim`: a plain OCI runtime such as crun, inside the payload or absolute."
+                                maxLength: 255
+                                type: string
+                              options:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: >-
+                                  Further settings for the handler's entry in the container runtime's config,
+                                  such as `SystemdCgroup` or `base_runtime_spec` for containerd, and `monitor_path`
+                                  for CRI-O.
+                                maxProperties: 64
+                                type: object
                               podAnnotations:
                                 description: >-
                                   Patterns of pod annotations to pass to the shim. For Kata it defaults to
@@ -571,12 +747,73 @@ spec:
                                   type: string
                                 maxItems: 64
                                 type: array
+                              requires:
+                                description: >-
+                                  What a node needs for this handler, added to the extension's needs and to those
+                                  that follow from its name.
+                                properties:
+                                  arch:
+                                    description: Architectures, as in `kubernetes.io/arch`, of which the node must have one.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 8
+                                    type: array
+                                  cpuFlags:
+                                    description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
+                                    items:
+                                      maxLength: 128
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  defaults:
+                                    description: >-
+                                      Set to false to leave out the needs that follow from the runtime and from
+                                      handlers' names and configs.
+                                    type: boolean
+                                  devices:
+                                    description: Device files that must open, such as `/dev/kvm`.
+                                    items:
+                                      maxLength: 255
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  files:
+                                    description: Files that must exist on the node.
+                                    items:
+                                      description: A file or a directory on the node.
+                                      properties:
+                                        contains:
+                                          description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                          maxLength: 255
+                                          type: string
+                                        path:
+                                          description: An absolute path. With `*` or `?` in it, one match is enough.
+                                          maxLength: 255
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    maxItems: 16
+                                    type: array
+                                  kernelModules:
+                                    description: Kernel modules, which are loaded now and at each boot.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               shim:
-                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                description: "The containerd shim: a path inside the payload, or an absolute one. `Custom` needs this or `ociRuntime`. For Kata the agent finds it from the handler's name and the release's layout."
                                 maxLength: 255
                                 type: string
                               snapshotter:
-                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                description: >-
+                                  One of the extension's `snapshotters`, or else one that containerd has on the
+                                  node already.
                                 maxLength: 63
                                 type: string
                               type:
@@ -584,11 +821,17 @@ spec:
                                 maxLength: 512
                                 type: string
                               verify:
-                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime. Defaults to `Sandbox`."
+                                description: "How it is proven before the node opens. `Sandbox`: a probe pod sees another kernel. `Pod`: it runs under this handler's program, on any kernel. `Handler`: the container runtime lists it. Defaults to `Sandbox`, but to `Handler` for `kata-remote`, where each pod is a machine to pay for."
                                 enum:
                                 - Handler
+                                - Pod
                                 - Sandbox
                                 type: string
+                              verifyPeriodically:
+                                description: >-
+                                  Whether it is also probed and checked at the pool's interval. Defaults to true,
+                                  but to false for `kata-remote`.
+                                type: boolean
                             required:
                             - name
                             type: object
@@ -816,6 +1059,13 @@ spec:
                         requires:
                           description: The extension's needs together with its runtime's.
                           properties:
+                            arch:
+                              description: Architectures, of which the node must have one.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 8
+                              type: array
                             cpuFlags:
                               description: Flags in `/proc/cpuinfo`.
                               items:
@@ -829,6 +1079,25 @@ spec:
                                 maxLength: 255
                                 type: string
                               maxItems: 64
+                              type: array
+                            files:
+                              description: Files that must exist.
+                              items:
+                                description: A file or a directory on the node.
+                                properties:
+                                  contains:
+                                    description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                    maxLength: 255
+                                    type: string
+                                  path:
+                                    description: An absolute path. With `*` or `?` in it, one match is enough.
+                                    maxLength: 255
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 16
                               type: array
                             kernelModules:
                               description: Kernel modules to load.
@@ -846,6 +1115,53 @@ spec:
                           - GVisor
                           - Custom
                           type: string
+                        snapshotters:
+                          description: As in the SandboxExtension.
+                          items:
+                            description: >-
+                              A containerd snapshotter, set up on the nodes that have a handler which names
+                              it.
+                            properties:
+                              config:
+                                description: "TOML to lay over its settings: Nydus's own file, or the plugin's table in containerd's config."
+                                maxLength: 16384
+                                type: string
+                              device:
+                                description: "For `Devmapper`: the block device that becomes the thin pool. It must be blank, or hold a pool of sandbar's."
+                                maxLength: 255
+                                type: string
+                              name:
+                                description: >-
+                                  What a handler's `snapshotter` calls it. Nydus keeps its data in
+                                  `/var/lib/NAME`.
+                                maxLength: 48
+                                type: string
+                              program:
+                                description: "For `Nydus`: a path inside the payload, or an absolute one. By default `containerd-nydus-grpc` is looked for in the payload, and then on the node."
+                                maxLength: 255
+                                type: string
+                              size:
+                                description: >-
+                                  The size of each container's file system, in `Mi` or `Gi`. Defaults to `1Gi`
+                                  for `Blockfile`, which copies that much for each layer and container, and to `10Gi`
+                                  for `Devmapper`.
+                                maxLength: 16
+                                type: string
+                              type:
+                                description: "`Nydus` is for guest pull, and runs as a systemd unit. The others are built into containerd."
+                                enum:
+                                - Nydus
+                                - Erofs
+                                - Blockfile
+                                - Devmapper
+                                type: string
+                            required:
+                            - name
+                            - type
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 8
+                          type: array
                         version:
                           description: As in the SandboxExtension.
                           maxLength: 128
@@ -1119,6 +1435,12 @@ spec:
                     maxLength: 128
                     type: string
                 type: object
+              diskSavedBytes:
+                description: >-
+                  The size of the files in the installed archives that no handler on this node
+                  needs, and that were not unpacked.
+                format: int64
+                type: integer
               finished:
                 description: The last grant that was carried out in full.
                 properties:
@@ -1158,9 +1480,10 @@ spec:
                       maxLength: 63
                       type: string
                     verified:
-                      description: "`Sandbox` if a probe pod ran in it; `Handler` if the container runtime only lists it."
+                      description: "`Sandbox` if a probe pod saw another kernel; `Pod` if it ran on the node's; `Handler` if the container runtime only lists it."
                       enum:
                       - Handler
+                      - Pod
                       - Sandbox
                       type: string
                   required:
@@ -1301,11 +1624,46 @@ spec:
                 - reason
                 - state
                 type: object
+              nodeWideSettings:
+                description: >-
+                  The settings of the container runtime that a snapshotter has changed for every
+                  pod. They go back with it.
+                items:
+                  maxLength: 1024
+                  type: string
+                maxItems: 64
+                type: array
               observedGeneration:
                 default: -1
                 description: The generation that this report answers.
                 format: int64
                 type: integer
+              omittedHandlers:
+                description: >-
+                  The handlers of `spec.next`, or else of `spec.desired`, that this node cannot
+                  run and so goes without.
+                items:
+                  description: A handler that a node goes without.
+                  properties:
+                    message:
+                      description: What the node lacks, for people.
+                      maxLength: 4096
+                      type: string
+                    name:
+                      description: The handler's name.
+                      maxLength: 63
+                      type: string
+                    reason:
+                      description: What the node lacks, in one word.
+                      maxLength: 1024
+                      type: string
+                  required:
+                  - message
+                  - name
+                  - reason
+                  type: object
+                maxItems: 512
+                type: array
               outdatedSandboxes:
                 description: >-
                   Sandboxes that began on another version than `configVersion.current`. Absent if

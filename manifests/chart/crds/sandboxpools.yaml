@@ -731,13 +731,31 @@ spec:
                                 maxLength: 1024
                                 type: string
                               config:
-                                description: TOML to lay over `baseConfig`.
+                                description: >-
+                                  TOML to lay over `baseConfig`. For Kata, a hypervisor's `extra_kernel_params`
+                                  is added to its `kernel_params`.
                                 maxLength: 65536
                                 type: string
+                              guestPull:
+                                description: "For Kata: the guest pulls a container's image itself, with no snapshotter."
+                                type: boolean
                               name:
                                 description: The handler's identity, across versions and extensions.
                                 maxLength: 63
                                 type: string
+                              ociRuntime:
+                                description: "For `Custom`, in place of `shim`: a plain OCI runtime such as crun, inside the payload or absolute."
+                                maxLength: 255
+                                type: string
+                              options:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: >-
+                                  Further settings for the handler's entry in the container runtime's config,
+                                  such as `SystemdCgroup` or `base_runtime_spec` for containerd, and `monitor_path`
+                                  for CRI-O.
+                                maxProperties: 64
+                                type: object
                               podAnnotations:
                                 description: >-
                                   Patterns of pod annotations to pass to the shim. For Kata it defaults to
@@ -748,12 +766,72 @@ spec:
                                   type: string
                                 maxItems: 64
                                 type: array
+                              requires:
+                                description: >-
+                                  What a node needs for this handler, added to the extension's needs and to those
+                                  that follow from its name.
+                                properties:
+                                  arch:
+                                    description: Architectures, as in `kubernetes.io/arch`, of which the node must have one.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 8
+                                    type: array
+                                  cpuFlags:
+                                    description: Flags in `/proc/cpuinfo`. `a|b` asks for either.
+                                    items:
+                                      maxLength: 128
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  defaults:
+                                    default: true
+                                    description: >-
+                                      Set to false to leave out the needs that follow from the runtime and from
+                                      handlers' names and configs.
+                                    type: boolean
+                                  devices:
+                                    description: Device files that must open, such as `/dev/kvm`.
+                                    items:
+                                      maxLength: 255
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                  files:
+                                    description: Files that must exist on the node.
+                                    items:
+                                      description: A file or a directory on the node.
+                                      properties:
+                                        contains:
+                                          description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                          maxLength: 255
+                                          type: string
+                                        path:
+                                          description: An absolute path. With `*` or `?` in it, one match is enough.
+                                          maxLength: 255
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                    maxItems: 16
+                                    type: array
+                                  kernelModules:
+                                    description: Kernel modules, which are loaded now and at each boot.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                type: object
                               shim:
-                                description: "The containerd shim: a path inside the payload, or an absolute one. Required for `Custom`. For Kata the agent finds it from the handler's name and the release's layout."
+                                description: "The containerd shim: a path inside the payload, or an absolute one. `Custom` needs this or `ociRuntime`. For Kata the agent finds it from the handler's name and the release's layout."
                                 maxLength: 255
                                 type: string
                               snapshotter:
-                                description: A containerd snapshotter for this handler. It must exist on the node.
+                                description: >-
+                                  One of the extension's `snapshotters`, or else one that containerd has on the
+                                  node already.
                                 maxLength: 63
                                 type: string
                               type:
@@ -761,12 +839,17 @@ spec:
                                 maxLength: 512
                                 type: string
                               verify:
-                                default: Sandbox
-                                description: "`Sandbox` runs a probe pod before the node opens. `Handler` only asks the container runtime."
+                                description: "How it is proven before the node opens. `Sandbox`: a probe pod sees another kernel. `Pod`: it runs under this handler's program, on any kernel. `Handler`: the container runtime lists it. Defaults to `Sandbox`, but to `Handler` for `kata-remote`, where each pod is a machine to pay for."
                                 enum:
                                 - Handler
+                                - Pod
                                 - Sandbox
                                 type: string
+                              verifyPeriodically:
+                                description: >-
+                                  Whether it is also probed and checked at the pool's interval. Defaults to true,
+                                  but to false for `kata-remote`.
+                                type: boolean
                             required:
                             - name
                             type: object
@@ -984,6 +1067,13 @@ spec:
                           default: {}
                           description: The extension's needs together with its runtime's.
                           properties:
+                            arch:
+                              description: Architectures, of which the node must have one.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 8
+                              type: array
                             cpuFlags:
                               description: Flags in `/proc/cpuinfo`.
                               items:
@@ -997,6 +1087,24 @@ spec:
                                 maxLength: 255
                                 type: string
                               maxItems: 64
+                              type: array
+                            files:
+                              description: Files that must exist.
+                              items:
+                                description: A file or a directory on the node.
+                                properties:
+                                  contains:
+                                    description: Text that its first 64 KiB must hold. `a|b` asks for either.
+                                    maxLength: 255
+                                    type: string
+                                  path:
+                                    description: An absolute path. With `*` or `?` in it, one match is enough.
+                                    maxLength: 255
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                              maxItems: 16
                               type: array
                             kernelModules:
                               description: Kernel modules to load.
@@ -1013,6 +1121,52 @@ spec:
                           - GVisor
                           - Custom
                           type: string
+                        snapshotters:
+                          description: As in the SandboxExtension.
+                          items:
+                            description: >-
+                              A containerd snapshotter, set up on the nodes that have a handler which names
+                              it.
+                            properties:
+                              config:
+                                description: "TOML to lay over its settings: Nydus's own file, or the plugin's table in containerd's config."
+                                maxLength: 16384
+                                type: string
+                              device:
+                                description: "For `Devmapper`: the block device that becomes the thin pool. It must be blank, or hold a pool of sandbar's."
+                                maxLength: 255
+                                type: string
+                              name:
+                                description: >-
+                                  What a handler's `snapshotter` calls it. Nydus keeps its data in
+                                  `/var/lib/NAME`.
+                                maxLength: 48
+                                type: string
+                              program:
+                                description: "For `Nydus`: a path inside the payload, or an absolute one. By default `containerd-nydus-grpc` is looked for in the payload, and then on the node."
+                                maxLength: 255
+                                type: string
+                              size:
+                                description: >-
+                                  The size of each container's file system, in `Mi` or `Gi`. Defaults to `1Gi`
+                                  for `Blockfile`, which copies that much for each layer and container, and to `10Gi`
+                                  for `Devmapper`.
+                                maxLength: 16
+                                type: string
+                              type:
+                                description: "`Nydus` is for guest pull, and runs as a systemd unit. The others are built into containerd."
+                                enum:
+                                - Nydus
+                                - Erofs
+                                - Blockfile
+                                - Devmapper
+                                type: string
+                            required:
+                            - name
+                            - type
+                            type: object
+                          maxItems: 8
+                          type: array
                         version:
                           description: As in the SandboxExtension.
                           maxLength: 128

@@ -52,7 +52,8 @@ fn the_longest_report_fits_in_a_status() {
     let pods = vec![format!("{}/{}", "n".repeat(63), "p".repeat(253)); BLOCKED_BY_LIMIT];
     CLUSTER.apply(&sandbox_node("wordy", &json!({})));
     let status = json!({
-        "observedGeneration": 1, "phase": "Failed", "conditions": [condition],
+        "observedGeneration": 1, "phase": "Failed", "conditions": [condition], "diskSavedBytes": 1_i64 << 40,
+        "omittedHandlers": vec![json!({"name": "h".repeat(63), "reason": "FileMissing", "message": message}); 32],
         "next": {"configVersion": "a", "state": "Blocked", "reason": "R", "message": message, "blockedBy": pods},
         "lastFailure": {
             "grant": 1, "configVersion": "a", "step": "S", "at": TIME, "reason": "R", "message": message,
@@ -77,15 +78,20 @@ fn the_longest_report_fits_in_a_status() {
 fn the_fullest_extension_fits_in_a_node() {
     let many = |count: usize, make: &dyn Fn(usize) -> Value| (0..count).map(make).collect::<Vec<_>>();
     let url = format!("https://example.com/{}", "u".repeat(4000));
+    let requires = json!({
+        "arch": ["amd64", "arm64"],
+        "devices": many(32, &|n| json!(format!("/dev/d{n}"))),
+        "kernelModules": many(32, &|n| json!(format!("m{n}"))),
+        "cpuFlags": many(32, &|n| json!(format!("f{n}"))),
+        "files": many(16, &|n| json!({"path": format!("/{n:f>254}"), "contains": "Y|1"})),
+    });
+    let handler = |n| json!({"name": format!("{n:h>63}"), "config": "#".repeat(4096), "requires": requires});
     let spec = json!({
         "runtime": "Kata",
         "install": {"preinstalled": null, "archive": {"sources": many(32, &|_| json!({"url": url, "digest": digest()}))}},
-        "requires": {
-            "devices": many(32, &|n| json!(format!("/dev/d{n}"))),
-            "kernelModules": many(32, &|n| json!(format!("m{n}"))),
-            "cpuFlags": many(32, &|n| json!(format!("f{n}"))),
-        },
-        "handlers": many(32, &|n| json!({"name": format!("{n:h>63}"), "config": "#".repeat(4096)})),
+        "requires": requires,
+        "snapshotters": many(8, &|n| json!({"name": format!("{n:s>48}"), "type": "Nydus"})),
+        "handlers": many(32, &handler),
     });
     let stored: SandboxExtension =
         serde_json::from_value(accepted(&merge(extension(), &json!({"spec": spec})))).unwrap();

@@ -29,6 +29,10 @@ fn handler(field: &str, value: &Value) -> Value {
     json!({"handlers": [merge(json!({"name": "runsc"}), &json!({field: value}))]})
 }
 
+fn snapshotter(type_: &str, change: &Value) -> Value {
+    json!({"snapshotters": [merge(json!({"name": "own", "type": type_}), change)]})
+}
+
 fn label(key: &str, value: &str) -> Value {
     json!({"nodeMetadata": {"labels": {key: value}}})
 }
@@ -100,8 +104,51 @@ fn a_malformed_extension_is_refused_with_its_remedy() {
         (handler("type", &json!("kata")), "io.containerd.kata.v2"),
         (handler("podAnnotations", &json!(["a\"b"])), "an annotation's key"),
         (handler("snapshotter", &json!("")), "a snapshotter's name"),
-        (handler("verify", &json!("None")), r#""Handler", "Sandbox""#),
+        (handler("verify", &json!("None")), r#""Handler", "Pod", "Sandbox""#),
     ] {
+        assert_refused(dry_run(&with_spec(extension(), &spec)), remedy, &spec);
+    }
+}
+
+#[test]
+fn malformed_needs_snapshotters_and_oci_runtimes_are_refused_with_their_remedy() {
+    let needs = [
+        (json!({"arch": ["x86_64"]}), "amd64 (not x86_64)"),
+        (json!({"devices": ["kvm"]}), "a path under /dev"),
+        (json!({"kernelModules": ["-r"]}), "one module's name"),
+        (json!({"cpuFlags": ["vmx svm"]}), "vmx|svm"),
+        (json!({"files": [{"path": "sys/a"}]}), "an absolute path"),
+        (json!({"files": [{"path": "/sys/../a"}]}), "an absolute path"),
+        (json!({"files": [{"path": "/a", "contains": "Y|"}]}), "alternatives such as Y|1"),
+        (json!({"files": [{"path": "/a", "contains": ""}]}), "give some text"),
+    ];
+    let needs =
+        needs.iter().flat_map(|(it, remedy)| [(json!({"requires": it}), *remedy), (handler("requires", it), *remedy)]);
+    let several =
+        |all: [(&str, &str); 2]| json!({"snapshotters": all.map(|(name, it)| json!({"name": name, "type": it}))});
+    let oci = |change: Value| json!({"runtime": "Custom", "handlers": [merge(json!({"name": "crun", "ociRuntime": "crun"}), &change)]});
+    for (spec, remedy) in needs.chain([
+        (several([("a", "Nydus"), ("a", "Erofs")]), "the same name"),
+        (several([("a", "Erofs"), ("b", "Erofs")]), "has only once"),
+        (snapshotter("Stargz", &json!({})), r#""Nydus", "Erofs""#),
+        (snapshotter("Nydus", &json!({"name": "../a"})), "lower-case letters"),
+        (snapshotter("Nydus", &json!({"name": "kubelet"})), "call it nydus"),
+        (snapshotter("Nydus", &json!({"program": "../a"})), "without `..`"),
+        (snapshotter("Nydus", &json!({"size": "1Gi"})), "only Blockfile and Devmapper"),
+        (snapshotter("Erofs", &json!({"program": "a"})), "only Nydus has a program"),
+        (snapshotter("Erofs", &json!({"device": "/dev/sdb"})), "for no other type"),
+        (snapshotter("Blockfile", &json!({"size": "1GB"})), "in Mi or Gi"),
+        (snapshotter("Devmapper", &json!({})), "set device for Devmapper"),
+        (snapshotter("Devmapper", &json!({"device": "/var/pool.img"})), "a path under /dev"),
+        (handler("ociRuntime", &json!("crun")), "`runtime: Custom` only"),
+        (handler("guestPull", &json!(true)), "`runtime: Kata` only"),
+        (handler("options", &json!("a = 1")), "map"),
+        (oci(json!({"ociRuntime": "bin/"})), "give a file's path"),
+        (oci(json!({"shim": "shim"})), "an OCI runtime has no shim"),
+        (oci(json!({"type": "io.containerd.runc.v2"})), "an OCI runtime has no shim"),
+        (oci(json!({"baseConfig": "a.toml"})), "use options"),
+        (oci(json!({"config": "a = 1"})), "use options"),
+    ]) {
         assert_refused(dry_run(&with_spec(extension(), &spec)), remedy, &spec);
     }
 }
@@ -181,6 +228,14 @@ fn what_is_unusual_but_right_is_accepted_and_can_be_read() {
         install(&json!({"rpmOstree": {"packages": ["libstdc++", "kata-containers-3.21.0-1.el9"]}})),
         handler("config", &json!("\u{feff}# é\r\n[runsc_config]\r\n")),
         handler("podAnnotations", &json!([])),
+        handler("guestPull", &json!(false)),
+        handler("options", &json!({"SystemdCgroup": true, "IoUid": 0, "monitor_env": ["A=b"], "m": {"a": "b"}})),
+        handler(
+            "requires",
+            &json!({"files": [{"path": "/sys/bus/pci/devices/*/vendor", "contains": "0x10de|0x1002"}]}),
+        ),
+        snapshotter("Devmapper", &json!({"device": "/dev/disk/by-path/pci-0000:00:1f.2-ata-2", "size": "512Mi"})),
+        json!({"snapshotters": [{"name": "a", "type": "Nydus"}, {"name": "b", "type": "Nydus", "program": "/bin/n"}]}),
         json!({"runtime": "Custom", "requires": {"defaults": false}, "handlers": [{"name": "1", "shim": "/bin/shim"}]}),
     ] {
         let stored: SandboxExtension = serde_json::from_value(accepted(&with_spec(extension(), &spec))).unwrap();
@@ -209,6 +264,8 @@ fn what_is_unusual_but_right_is_accepted_and_can_be_read() {
 fn a_list_is_stored_as_it_was_written() {
     for (object, list) in [
         (extension(), "/spec/handlers"),
+        (with_spec(extension(), &handler("requires", &json!({"arch": ["amd64"]}))), "/spec/handlers"),
+        (with_spec(extension(), &snapshotter("Blockfile", &json!({}))), "/spec/snapshotters"),
         (with_spec(pool("least", &[]), &window(&json!({}))), "/spec/rollout/windows"),
         (with_spec(pool("least", &[]), &check(&json!({}))), "/spec/verification/checks"),
     ] {
