@@ -17,6 +17,10 @@ sandboxes: {}
 #    runtimeClasses:        # optional, by handler
 #      runsc: {name: gvisor, overhead: {memory: 64Mi}, tolerations: [], labels: {}, annotations: {}, create: true}
 
+# Each pod of Kata's SEV-SNP and TDX handlers takes one of its node's keys, which a NodeFeatureRule offers. Null looks for
+# node-feature-discovery's API in the cluster. Set it to false if that does not run on those nodes, or no pod can.
+keySlots: null
+
 logs:
   # text or json
   format: text

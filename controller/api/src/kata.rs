@@ -11,6 +11,9 @@ pub const RUST: &str = "runtime-rs";
 /// The shipped configs, under the prefix.
 pub const CONFIGS: &str = "share/defaults/kata-containers";
 
+/// The variants that OpenShift's package names without their hypervisor, which is QEMU.
+pub const OPENSHIFT: [&str; 6] = ["nvidia-gpu", "se", "snp", "snp-nvidia-gpu", "tdx", "tdx-nvidia-gpu"];
+
 /// A hypervisor, as handlers and config files name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Hypervisor {
@@ -72,7 +75,7 @@ impl<'a> Variant<'a> {
 
     /// Whether the word follows the hypervisor, as `snp` does in `qemu-nvidia-gpu-snp`.
     pub fn has(&self, word: &str) -> bool {
-        self.hypervisor.is_some() && self.name.split('-').any(|part| part == word)
+        (self.hypervisor.is_some() || OPENSHIFT.contains(&self.name)) && self.name.split('-').any(|part| part == word)
     }
 
     pub fn tee(&self) -> Option<Tee> {

@@ -43,6 +43,13 @@ pub struct Requires {
     pub defaults: bool,
 }
 
+impl Default for Requires {
+    fn default() -> Self {
+        let Needs { arch, devices, kernel_modules, cpu_flags, files } = Needs::default();
+        Self { arch, devices, kernel_modules, cpu_flags, files, defaults: yes() }
+    }
+}
+
 const fn yes() -> bool {
     true
 }
@@ -245,6 +252,8 @@ mod tests {
             ("kata-fc", "kvm vhost-net vmx|svm vhost_net".to_owned()),
             ("kata-clh-azure-runtime-rs", "kvm|mshv vhost-net vhost_net".to_owned()),
             ("kata-qemu-tdx", format!("amd64 {qemu} /sys/module/kvm_intel/parameters/tdx")),
+            ("kata-tdx", format!("amd64 {qemu} /sys/module/kvm_intel/parameters/tdx")),
+            ("kata-se-team", qemu.to_owned()),
             ("kata-qemu-se-runtime-rs", format!("s390x {qemu} /sys/firmware/uv/prot_virt_host")),
             ("kata-qemu-nvidia-gpu-snp", format!("amd64 {qemu} /sys/module/kvm_amd/parameters/sev_snp VfioGpu")),
             ("kata-remote", "/run/peerpod/hypervisor.sock".to_owned()),

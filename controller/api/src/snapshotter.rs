@@ -41,6 +41,10 @@ pub enum SnapshotterType {
 }
 
 impl Snapshotter {
+    pub fn new(name: &str, type_: SnapshotterType) -> Self {
+        Self { name: name.to_owned(), type_, program: None, device: None, size: None, config: None }
+    }
+
     /// What containerd calls it. Those that are built in have fixed names.
     pub fn plugin(&self) -> &str {
         match self.type_ {

@@ -2,6 +2,8 @@
 {{- $classes := dict }}
 {{- /* By handler: its pods must tolerate the taints of every pool that has it. */}}
 {{- $tolerations := dict }}
+{{- $hasNFD := .Capabilities.APIVersions.Has "nfd.k8s-sigs.io/v1alpha1/NodeFeatureRule" }}
+{{- $hasKeySlots := ternary .Values.keySlots $hasNFD (kindIs "bool" .Values.keySlots) }}
 
 {{- range $name, $sandbox := .Values.sandboxes }}
 {{- if $sandbox }}
@@ -23,9 +25,7 @@
     {{- if dig "create" true $own }}
       {{- $class := dict "name" (ternary "gvisor" .name (eq .name "runsc")) "handler" .name }}
       {{- if eq $sandbox.extension.runtime "Kata" }}
-        {{- /* What Kata's own RuntimeClasses reserve for the virtual machine. */}}
-        {{- $light := regexMatch "clh|cloud-hypervisor|dragonball|-fc" .name }}
-        {{- $_ := set $class "overhead" (dict "cpu" "250m" "memory" (ternary "130Mi" "320Mi" $light)) }}
+        {{- $_ := set $class "overhead" (include "sandbar.kataOverhead" (list . $hasKeySlots) | fromYaml) }}
       {{- else if eq $sandbox.extension.runtime "GVisor" }}
         {{- /* What an idle sandbox takes, as measured in docs/performance.md. */}}
         {{- $_ := set $class "overhead" (dict "memory" "32Mi") }}
@@ -70,4 +70,22 @@ scheduling:
   tolerations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- end }}
+
+{{- if and $hasKeySlots (regexMatch `sev-snp\.amd\.com/esids|tdx\.intel\.com/keys` (toJson $classes)) }}
+---
+apiVersion: nfd.k8s-sigs.io/v1alpha1
+kind: NodeFeatureRule
+metadata:
+  name: sandbar-key-slots
+  labels:
+    {{- include "sandbar.labels" "sandbox" | nindent 4 }}
+spec:
+  rules:
+    - name: sev-snp.amd.com/esids
+      matchFeatures: [{feature: cpu.security, matchExpressions: {sev.snp.enabled: {op: Exists}}}]
+      extendedResources: {sev-snp.amd.com/esids: "@cpu.security.sev.encrypted_state_ids"}
+    - name: tdx.intel.com/keys
+      matchFeatures: [{feature: cpu.security, matchExpressions: {tdx.enabled: {op: Exists}}}]
+      extendedResources: {tdx.intel.com/keys: "@cpu.security.tdx.total_keys"}
 {{- end }}

@@ -126,7 +126,8 @@ fn malformed_needs_snapshotters_and_oci_runtimes_are_refused_with_their_remedy()
         needs.iter().flat_map(|(it, remedy)| [(json!({"requires": it}), *remedy), (handler("requires", it), *remedy)]);
     let several =
         |all: [(&str, &str); 2]| json!({"snapshotters": all.map(|(name, it)| json!({"name": name, "type": it}))});
-    let oci = |change: Value| json!({"runtime": "Custom", "handlers": [merge(json!({"name": "crun", "ociRuntime": "crun"}), &change)]});
+    let crun = json!({"name": "crun", "ociRuntime": "crun"});
+    let oci = |change: Value| json!({"runtime": "Custom", "handlers": [merge(crun.clone(), &change)]});
     for (spec, remedy) in needs.chain([
         (several([("a", "Nydus"), ("a", "Erofs")]), "the same name"),
         (several([("a", "Erofs"), ("b", "Erofs")]), "has only once"),

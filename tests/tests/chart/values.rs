@@ -98,6 +98,24 @@ fn entries_give_extensions_pools_and_runtime_classes() {
 }
 
 #[test]
+fn a_renamed_kata_handler_gets_the_overhead_of_its_shipped_config() {
+    let handlers = json!([
+        {"name": "cc", "baseConfig": "/opt/kata/share/defaults/kata-containers/configuration-qemu-snp.toml"},
+        {"name": "kata-tdx", "baseConfig": "/etc/kata-containers/kata-tdx/configuration.toml"},
+        {"name": "kata-se-team"},
+    ]);
+    let kata = entry(&json!({"extension": {"runtime": "Kata", "handlers": handlers}}));
+    let made = render(&json!({"keySlots": true, "sandboxes": {"kata": kata}}), &[]).unwrap();
+    for (name, overhead) in [
+        ("cc", json!({"cpu": "1", "memory": "2Gi", "sev-snp.amd.com/esids": "1"})),
+        ("kata-tdx", json!({"cpu": "1", "memory": "2Gi", "tdx.intel.com/keys": "1"})),
+        ("kata-se-team", json!({"cpu": "250m", "memory": "320Mi"})),
+    ] {
+        assert_eq!(accepted(find(&made, "RuntimeClass", name))["overhead"]["podFixed"], overhead);
+    }
+}
+
+#[test]
 fn with_every_option_on_the_api_server_accepts_every_object() {
     let on = json!({"enabled": true, "labels": {"release": "prometheus"}});
     let pods =

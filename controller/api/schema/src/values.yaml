@@ -35,6 +35,7 @@ properties:
               tolerations: {$ref: "#/definitions/objects"}
               labels: {$ref: "#/definitions/strings"}
               annotations: {$ref: "#/definitions/strings"}
+  keySlots: {type: [boolean, "null"]}
   logs:
     type: object
     properties:
