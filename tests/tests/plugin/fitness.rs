@@ -6,7 +6,7 @@ use sandbar_tests::objects::merge;
 use sandbar_tests::{Cluster, Object, assert_has, json, repository};
 
 use crate::program::Plugin;
-use crate::support::{Scene, plugin};
+use crate::support::{CLUSTER, Scene, plugin};
 
 #[test]
 fn check_works_before_sandbar_is_installed() {
@@ -22,6 +22,41 @@ fn check_works_before_sandbar_is_installed() {
     let judged = Plugin(&cluster).json(&format!("check -f {}", repository("manifests/examples/gvisor.yaml").display()));
     let verdicts: Vec<_> = judged.items("/nodes").iter().map(|it| [it.text("/node"), it.text("/verdict")]).collect();
     assert_eq!(verdicts, [["ancient", "DoesNotFit"], ["fine", "MayFit"]]);
+}
+
+#[test]
+fn every_command_tells_of_a_handler_that_no_node_can_run_and_plan_of_node_wide_settings() {
+    let scene = Scene::new("lacking");
+    scene.add_enabled("lacking-a");
+    scene.report(&json!({"selected": 1, "enabled": 1}), "Ready");
+    let omitted = json!([{"name": "gpu", "reason": "DriverUnsupported", "message": "its driver is 999.1"}]);
+    CLUSTER.patch_status(
+        "sandboxnode",
+        "lacking-a",
+        &json!({"omittedHandlers": omitted, "diskSavedBytes": 3_i64 << 29}),
+    );
+    let nowhere = "no node can run gpu (lacking-a: DriverUnsupported: its driver is 999.1)";
+    assert_has(&plugin().says("wait lacking"), &["Ready (1 enabled)", nowhere]);
+    assert_has(&plugin().says("status lacking"), &[nowhere, "1.5 GiB"]);
+    assert_has(&plugin().says("why lacking-a --tail 0"), &["gpu: DriverUnsupported", "list-supported-drivers"]);
+    assert_eq!(plugin().json("status lacking")["pools"][0]["nodes"][0]["omittedHandlers"], omitted);
+
+    let spec = json!({
+        "snapshotters": [{"name": "files", "type": "Blockfile"}],
+        "handlers": [{"name": "runsc", "snapshotter": "files", "options": {"IoUid": 0, "m": {"a": ["b"]}}}],
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, merge(scene.extension.clone(), &json!({"spec": spec})).to_string()).unwrap();
+    let plan = plugin().says(&format!("plan -f {}", file.path().display()));
+    assert_has(&plan, &["changes node-wide settings", "discard_unpacked_layers = false, on 1 node"]);
+}
+
+#[test]
+fn check_reads_every_example() {
+    let files = fs::read_dir(repository("manifests/examples")).unwrap().map(|entry| entry.unwrap().path());
+    for file in files.filter(|path| path.is_file()) {
+        assert!(plugin().json(&format!("check -f {}", file.display()))["nodes"].is_array(), "{}", file.display());
+    }
 }
 
 #[test]

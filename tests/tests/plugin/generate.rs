@@ -1,12 +1,14 @@
 //! `init`, `import` and `upgrade`, against a mirror on loopback. The API server must accept what they print.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Command;
 use std::thread;
 
-use sandbar_tests::{Object, Value, assert_has, json, repository, run, try_run};
+use sandbar_api::SandboxExtensionSpec;
+use sandbar_tests::{Object, Value, assert_has, json, lab_tool, repository, run, try_run};
 
 use crate::program;
 use crate::support::{CLUSTER, plugin};
@@ -27,7 +29,9 @@ fn mirror() -> String {
                 "/20261005.1/x86_64/gvisor.tar.zstd.sha512" => ("200 OK", format!("{:0128}  gvisor.tar.zstd\n", 8)),
                 "/" => ("200 OK", "<a>20260928.0/</a> <a>20261005.1/</a> <a>4.1.0/</a> nginx/9.9.9".to_owned()),
                 "/20260928.0/aarch64/gvisor.tar.bz2" => ("200 OK", "abc".to_owned()),
-                path if path.starts_with("/4.1.0/") || path.starts_with("/3.19.1/") => ("200 OK", "abc".to_owned()),
+                path if ["/4.1.0/", "/3.19.1/", "/nydus-snapshotter/"].iter().any(|it| path.starts_with(it)) => {
+                    ("200 OK", "abc".to_owned())
+                }
                 _ => ("404 Not Found", String::new()),
             };
             write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
@@ -73,13 +77,18 @@ fn init_works_out_the_digests() {
 fn what_is_imported_can_be_applied() {
     let mirror = mirror();
     for (words, left_out) in [
-        ("kata-config.yaml".to_owned(), "peer pods"),
-        (format!("values.yaml --version 4.1.0 --mirror {mirror}"), "confidential computing"),
+        ("kata-config.yaml".to_owned(), "log level"),
+        ("kata-config-confidential.yaml".to_owned(), "no such handler"),
+        (format!("values.yaml --version 4.1.0 --mirror {mirror}"), "someNewSetting"),
+        (format!("values-hardware.yaml --version 4.1.0 --mirror {mirror}"), "goes away with kata-deploy"),
         (format!("values-env.yaml --mirror {mirror}"), "agent.installDir"),
     ] {
         let printed = offline(&format!("import -f controller/cli/samples/{words}")).unwrap();
         assert_has(&printed, &["# Not carried over:", left_out]);
-        assert_eq!(as_stored(&printed)["items"][1]["kind"], "SandboxPool");
+        let mut stored = as_stored(&printed);
+        assert_eq!(stored["items"][1]["kind"], "SandboxPool");
+        let spec: SandboxExtensionSpec = serde_json::from_value(stored["items"][0]["spec"].take()).unwrap();
+        spec.freeze("kata").unwrap();
     }
 }
 
@@ -97,6 +106,35 @@ fn helm_makes_the_same_objects_from_the_values_that_init_prints() {
     };
     assert_eq!(content(&made), content(&offline(&init).unwrap()));
     assert_eq!(content(&made)[2][0], "other");
+}
+
+#[test]
+fn the_chart_and_init_give_a_handler_the_same_overhead_and_key_by_its_name() {
+    let shims = "qemu clh-azure fc stratovirt openvmm-azure-runtime-rs qemu-coco-dev qemu-nvidia-cpu qemu-snp \
+                 qemu-tdx-runtime-rs qemu-se qemu-nvidia-gpu qemu-nvidia-gpu-tdx remote";
+    let handlers = shims.split(' ').map(|shim| format!("kata-{shim}")).collect::<Vec<_>>().join(",");
+    let init =
+        format!("init kata --version 4.1.0 --runtime-class kata-qemu --handler {handlers} --mirror {}", mirror());
+    let json =
+        |flags: &str| serde_json::from_str::<Value>(&offline(&format!("{init} -o json {flags}")).unwrap()).unwrap();
+    let mut values = json("--print values");
+    values["sandboxes"]["kata"]["runtimeClasses"] = json!({});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, values.to_string()).unwrap();
+    let brief = |objects: &[Value]| -> BTreeMap<_, _> {
+        let meant = objects.iter().filter(|it| !it.text("/kind").starts_with("Sandbox") && !it.is_null());
+        meant.map(|it| (it.name().to_owned(), json!([it["overhead"], it["spec"]]))).collect()
+    };
+    let nfd = ["--api-versions", "nfd.k8s-sigs.io/v1alpha1/NodeFeatureRule"];
+    for (flag, cluster) in [("", &[][..]), ("--key-slots", &nfd), ("", &[nfd[0], nfd[1], "--set", "keySlots=false"])] {
+        let mut helm = lab_tool("helm");
+        helm.args(["template", "manifests/chart", "-s", "templates/runtime-classes.yaml"]).args(cluster);
+        let made = brief(&serde_saphyr::from_multiple(&run(helm.arg("-f").arg(file.path()))).unwrap());
+        assert_eq!(made, brief(json(flag).items("/items")));
+        let gpu = &made["kata-qemu-nvidia-gpu-tdx"][0]["podFixed"];
+        assert_eq!((gpu.text("/memory"), gpu["tdx.intel.com/keys"] == "1"), ("10240Mi", !flag.is_empty()));
+        assert_eq!(made.contains_key("sandbar-key-slots"), !flag.is_empty());
+    }
 }
 
 #[test]

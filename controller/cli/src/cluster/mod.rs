@@ -3,6 +3,7 @@
 pub mod agent;
 mod client;
 mod fleet;
+mod gaps;
 mod mirror;
 mod rows;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod sandboxes;
 
 pub use client::{Among, Cluster, FIELD_MANAGER, Failure, Kind, if_allowed, name_of, typed};
 pub use fleet::{Fleet, Named, named};
+pub use gaps::Omission;
 pub use mirror::Mirror;
 pub use rows::{Row, transition};
 pub use sandboxes::{Sandbox, is_sandboxed};

@@ -6,11 +6,12 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use sandbar_api::conditions::{self, DEGRADED, PROGRESSING};
 use sandbar_api::keys::HOLD_ANNOTATION;
-use sandbar_api::{NO_VERSION, PodName, Reason};
+use sandbar_api::{NO_VERSION, OmittedHandler, PodName, Reason};
 use sandbar_rules::NodeState;
 use serde::{Serialize, Serializer};
 
 use super::fleet::Fleet;
+use super::gaps::Omission;
 
 /// One node in one pool.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -38,6 +39,12 @@ pub struct Row {
     pub unproven: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub soaks_until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub omitted_handlers: Vec<OmittedHandler>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub node_wide_settings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk_saved_bytes: Option<i64>,
 }
 
 #[expect(clippy::ref_option, reason = "serde passes a reference")]
@@ -75,6 +82,14 @@ impl Row {
     }
 }
 
+impl Omission {
+    /// Takes one pool's rows.
+    pub fn of(rows: &[Row]) -> Vec<Self> {
+        let own = rows.iter().filter(|row| row.state != NodeState::Conflicted && !row.state.is_leaving());
+        Self::among(own.map(|row| (&*row.node, (row.state != NodeState::Ineligible).then_some(&*row.omitted_handlers))))
+    }
+}
+
 impl Fleet {
     /// Worst first, and those of one state and reason together. A node that several pools select is there once for each.
     pub fn rows(&self, now: Timestamp) -> Vec<Row> {
@@ -84,6 +99,8 @@ impl Fleet {
             let (current, wanted) =
                 (self.current_version(node), if state.is_leaving() { Some(NO_VERSION) } else { wanted });
             let status = self.status(node);
+            // What it says of its handlers is about the pool that has it.
+            let own = status.filter(|_| *state != NodeState::Conflicted);
             let hold = self.nodes.get(&**node).and_then(|node| node.annotations().get(HOLD_ANNOTATION));
             let message = match (cause, hold) {
                 (Some(cause), Some(why)) if cause.reason == Reason::Held => Some(why).filter(|why| *why != "true"),
@@ -104,6 +121,9 @@ impl Fleet {
                 serving: found.serving,
                 unproven: *state == NodeState::Enabled && status.is_some_and(|status| status.unproven),
                 soaks_until: found.soaks_until,
+                omitted_handlers: own.map(|it| it.omitted_handlers.clone()).unwrap_or_default(),
+                node_wide_settings: own.map(|it| it.node_wide_settings.clone()).unwrap_or_default(),
+                disk_saved_bytes: own.and_then(|it| it.disk_saved_bytes).filter(|bytes| *bytes > 0),
             }
         };
         let mut rows: Vec<_> = self.classified(now).rows().iter().map(row).collect();

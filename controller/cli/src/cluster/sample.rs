@@ -57,6 +57,37 @@ pub fn add_enabled(fleet: &mut Fleet, name: &str) {
     add(fleet, name, true, status);
 }
 
+/// Three enabled nodes. None can run `tdx`, only `gpu-node` can run `gpu`, and no node offers what its class asks for.
+pub fn mixed() -> Fleet {
+    let mut fleet = Fleet { nodes: [].into(), reports: [].into(), ..fleet() };
+    let spec = &mut fleet.extensions.get_mut("gvisor").unwrap().spec;
+    for (name, overhead) in [("gpu", json!({"podFixed": {"example.com/slots": "1"}})), ("tdx", Value::Null)] {
+        spec.handlers
+            .push(from_value(json!({"name": name, "requires": {"files": [{"path": format!("/{name}")}]}})).unwrap());
+        let scheduling = json!({"nodeSelector": {format!("handler.sandbar.dev/{name}"): "true"}});
+        let class =
+            json!({"metadata": {"name": name}, "handler": name, "overhead": overhead, "scheduling": scheduling});
+        fleet.classes.as_mut().unwrap().insert(name.to_owned(), from_value(class).unwrap());
+    }
+    let target = Target::new(vec![spec.freeze("gvisor").unwrap()]);
+    for (name, lacks) in [("gpu-node", &["tdx"][..]), ("plain-a", &["gpu", "tdx"]), ("plain-b", &["gpu", "tdx"])] {
+        add_enabled(&mut fleet, name);
+        let report = fleet.reports.get_mut(name).unwrap();
+        let (desired, status) = (report.spec.desired.as_mut().unwrap(), report.status.as_mut().unwrap());
+        (desired.config_version, desired.extensions) = (target.config_version.clone(), target.extensions.clone());
+        status.config_version.as_mut().unwrap().current = Some(target.config_version.clone());
+        let omitted = |it: &&str| json!({"name": it, "reason": "FileMissing", "message": format!("there is no /{it}")});
+        status.omitted_handlers = from_value(lacks.iter().map(omitted).collect()).unwrap();
+        (status.serving, status.disk_saved_bytes) = (true, Some(700 << 20));
+        status.node_wide_settings = vec!["discard_unpacked_layers = false".to_owned()];
+    }
+    let status = fleet.pools.get_mut("workers").unwrap().status.as_mut().unwrap();
+    status.config_version = Some(target.config_version);
+    status.nodes = from_value(json!({"selected": 3, "enabled": 3})).unwrap();
+    status.conditions[0] = from_value(condition("Ready", "AllNodesReady", "")).unwrap();
+    fleet
+}
+
 pub fn pod(name: &str, node: Option<&str>, class: &str) -> Pod {
     let owner =
         json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d4", "uid": "", "controller": true});

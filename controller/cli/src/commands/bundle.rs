@@ -9,6 +9,7 @@ use sandbar_api::{Install, Runtime, SandboxExtension, SandboxExtensionSpec, Sour
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::key_slots;
 use super::releases::{Arch, Origin};
 use crate::output::{self, Format, Page};
 use crate::parse::args;
@@ -25,6 +26,9 @@ pub struct Common {
     /// The nodes' architectures [default: amd64, and for gVisor also arm64]
     #[arg(long, value_delimiter = ',')]
     pub arch: Vec<Arch>,
+    /// Have each SEV-SNP or TDX pod take one of its node's keys. This needs node-feature-discovery
+    #[arg(long)]
+    pub key_slots: bool,
     #[command(flatten)]
     pub origin: Origin,
 }
@@ -59,6 +63,8 @@ pub struct Bundle {
     /// The rest of the pool's spec. Defaults stay out, so that applying the file again does not undo a pause.
     pub pool: Map<String, Value>,
     pub classes: Vec<Class>,
+    /// Whether a class asks for a key, which nodes must then offer.
+    pub has_key_slots: bool,
     pub notes: Notes,
 }
 
@@ -93,8 +99,8 @@ impl Notes {
 #[serde(untagged)]
 enum Object {
     Extension(Box<SandboxExtension>),
-    Pool(Value),
     Class(ClassObject),
+    Other(Value),
 }
 
 /// Spelled out for the usual order of fields.
@@ -125,6 +131,7 @@ impl Bundle {
             selector: LabelSelector::default(),
             pool: Map::new(),
             classes: Vec::new(),
+            has_key_slots: false,
             notes: Notes::default(),
         }
     }
@@ -162,7 +169,12 @@ impl Bundle {
             (class.handler.clone(), settings)
         };
         let classes: Map<_, _> = self.classes.iter().map(class).collect();
-        json!({"sandboxes": {&self.name: {"extension": self.extension, "pool": self.pool_spec(), "runtimeClasses": classes}}})
+        let entry = json!({"extension": self.extension, "pool": self.pool_spec(), "runtimeClasses": classes});
+        let mut values = json!({"sandboxes": {&self.name: entry}});
+        if self.has_key_slots {
+            values["keySlots"] = true.into();
+        }
+        values
     }
 
     /// YAML documents under the notes, or a JSON `List`.
@@ -170,11 +182,12 @@ impl Bundle {
         let (metadata, spec) = (json!({"name": self.name}), self.pool_spec());
         let mut objects = vec![
             Object::Extension(Box::new(SandboxExtension::new(&self.name, self.extension.clone()))),
-            Object::Pool(
+            Object::Other(
                 json!({"apiVersion": "sandbar.dev/v1alpha1", "kind": "SandboxPool", "metadata": metadata, "spec": spec}),
             ),
         ];
         objects.extend(self.classes.iter().map(|class| Object::Class(class.object())));
+        objects.extend(self.has_key_slots.then(|| Object::Other(key_slots::rule())));
         if format == Some(Format::Json) {
             return output::json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}));
         }

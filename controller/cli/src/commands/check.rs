@@ -1,15 +1,17 @@
 //! `check`. It also works before sandbar is installed, on what the Nodes alone tell.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use sandbar_api::{FrozenExtension, SandboxExtension, SandboxPool};
+use sandbar_api::{FrozenExtension, KVM, Need, OmittedHandler, SandboxExtension, SandboxPool};
 use serde::Serialize;
+use serde_json::Value;
 
-use super::eligibility::{Host, needs_kvm};
+use super::eligibility::{Host, handlers, is_among, without};
 use super::plan::is_relevant;
 use crate::cluster::{Cluster, Failure, Fleet, named, typed};
 use crate::output::{Output, Page, Tone, plain};
@@ -26,9 +28,12 @@ pub struct Args {
 struct Report {
     installed: bool,
     nodes: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Finding {
     node: String,
     #[serde(flatten)]
@@ -36,6 +41,11 @@ struct Finding {
     pool: Option<String>,
     verdict: Suitability,
     message: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    omitted_handlers: Vec<OmittedHandler>,
+    /// The handlers that it was judged by.
+    #[serde(skip)]
+    handlers: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -59,7 +69,24 @@ pub async fn run(cluster: &Cluster, args: &Args, output: Output) -> Result<()> {
     if given.is_empty() && !args.filename.is_empty() {
         bail!("the input has no SandboxExtension, and no SandboxPool with one");
     }
-    output.show(&Report { installed, nodes: findings(&fleet, &given, Timestamp::now())? }, page)
+    output.show(&Report::of(&fleet, &given, installed, Timestamp::now())?, page)
+}
+
+impl Report {
+    fn of(fleet: &Fleet, given: &[String], installed: bool, now: Timestamp) -> Result<Self> {
+        let nodes = findings(fleet, given, now)?;
+        let mut all: BTreeSet<_> = nodes.iter().flat_map(|it| &it.handlers).map(String::as_str).collect();
+        all.retain(|handler| given.is_empty() || fleet.has_handler(given, handler));
+        let runs = |it: &Finding, handler: &str| {
+            it.verdict != Suitability::DoesNotFit
+                && it.handlers.iter().any(|name| name == handler)
+                && it.omitted_handlers.iter().all(|it| it.name != handler)
+        };
+        let nowhere = all.iter().filter(|handler| !nodes.iter().any(|it| runs(it, handler)));
+        let mut warnings: Vec<_> = nowhere.map(|handler| format!("No node can run {handler}.")).collect();
+        warnings.extend(fleet.unoffered(|handler| all.contains(handler)));
+        Ok(Self { installed, nodes, warnings })
+    }
 }
 
 /// Returns the names of the extensions that the documents are about.
@@ -80,10 +107,27 @@ fn lay_over(fleet: &mut Fleet, documents: &[Document], now: Timestamp) -> Result
                 given.extend(pool.spec.extensions.clone());
                 fleet.pools.insert(name, pool);
             }
+            // Without the others, it would look as if they were missing.
+            (true, _) if fleet.classes.is_some() => {
+                fleet
+                    .classes
+                    .get_or_insert_default()
+                    .insert(name, typed(&with_quantities(document)).with_context(place)?);
+            }
             _ => {}
         }
     }
     Ok(given)
+}
+
+/// YAML reads `cpu: 1` as a number, which only the API server turns into text.
+fn with_quantities(class: &Document) -> Value {
+    let mut class = class.value.clone();
+    let amounts = class.pointer_mut("/overhead/podFixed").and_then(Value::as_object_mut).into_iter().flatten();
+    for (_, amount) in amounts.filter(|(_, amount)| amount.is_number()) {
+        *amount = amount.to_string().into();
+    }
+    class
 }
 
 fn findings(fleet: &Fleet, given: &[String], now: Timestamp) -> Result<Vec<Finding>> {
@@ -110,29 +154,56 @@ fn findings(fleet: &Fleet, given: &[String], now: Timestamp) -> Result<Vec<Findi
                 .freeze(name)?)
         };
         let host = fleet.host(node);
+        let mut judged = Vec::new();
         let (verdict, message) = match names.iter().map(freeze).collect::<Result<Vec<_>>>() {
             Err(error) if !given.is_empty() && names.iter().any(|name| given.contains(name)) => return Err(error),
             _ if !given.is_empty() && !names.iter().any(|name| given.contains(name)) => {
                 (Suitability::NotSelected, String::new())
             }
-            Ok(extensions) if !extensions.is_empty() => judge(fleet, node, &host, &extensions),
+            Ok(extensions) if !extensions.is_empty() => {
+                judged = extensions;
+                judge(fleet, node, &host, &judged, given)
+            }
             _ => judge_in_general(&host),
         };
         let verdict = if verdict == Suitability::Fits && !host.inspected { Suitability::MayFit } else { verdict };
-        Ok(Finding { node: name.clone(), host, pool: pool.map(ResourceExt::name_any), verdict, message })
+        Ok(Finding {
+            node: name.clone(),
+            host,
+            pool: pool.map(ResourceExt::name_any),
+            verdict,
+            message,
+            omitted_handlers: fleet.omitted(node, &judged),
+            handlers: handlers(&judged).map(|(_, handler)| handler.name.clone()).collect(),
+        })
     };
     fleet.nodes.iter().map(finding).collect()
 }
 
-fn judge(fleet: &Fleet, node: &Node, host: &Host, extensions: &[FrozenExtension]) -> (Suitability, String) {
-    let names = extensions.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
-    match fleet.obstacle(node, extensions) {
-        Some(cause) => (Suitability::DoesNotFit, format!("{}: {}", cause.reason, cause.message)),
-        None if host.kvm.is_none() && extensions.iter().any(needs_kvm) => {
-            (Suitability::Fits, format!("{names}, if it has KVM"))
-        }
-        None => (Suitability::Fits, names),
+fn judge(
+    fleet: &Fleet,
+    node: &Node,
+    host: &Host,
+    extensions: &[FrozenExtension],
+    given: &[String],
+) -> (Suitability, String) {
+    // That it would keep its other extensions is no answer to whether it can run these.
+    let asked: Vec<_> = extensions.iter().filter(|it| given.contains(&it.name)).cloned().collect();
+    if let Some(cause) = fleet.obstacle(node, extensions).or_else(|| fleet.obstacle(node, &asked)) {
+        return (Suitability::DoesNotFit, format!("{}: {}", cause.reason, cause.message));
     }
+    let (omitted, judged) = (fleet.omitted(node, extensions), fleet.judged(&node.name_any()));
+    let rest = without(extensions, &omitted);
+    let mut names = rest.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
+    if host.kvm.is_none() && handlers(&rest).any(|(it, own)| it.needs_of(own).contains(&Need::Device(KVM.to_owned()))) {
+        names.push_str(", if it has KVM");
+    }
+    let unsure: Vec<_> = (handlers(&rest).filter(|own| !is_among(&judged, *own)))
+        .filter_map(|(it, own)| Some(format!("{} only with {}", own.name, host.cannot_tell(it, own)?)))
+        .collect();
+    let verdict = if unsure.len() == handlers(&rest).count() { Suitability::MayFit } else { Suitability::Fits };
+    let lacks = omitted.iter().map(|it| format!("without {} ({})", it.name, it.reason));
+    (verdict, [names].into_iter().chain(lacks).chain(unsure).collect::<Vec<_>>().join("; "))
 }
 
 fn judge_in_general(host: &Host) -> (Suitability, String) {
@@ -148,7 +219,7 @@ fn judge_in_general(host: &Host) -> (Suitability, String) {
 }
 
 fn page(report: &Report) -> Page {
-    let row = |Finding { node, host, pool, verdict, message }: &Finding| {
+    let row = |Finding { node, host, pool, verdict, message, .. }: &Finding| {
         let verdict = match verdict {
             Suitability::Fits => Tone::Good.of("fits"),
             Suitability::MayFit => plain("may fit"),
@@ -174,6 +245,7 @@ fn page(report: &Report) -> Page {
         &["NODE", "OS", "ARCH", "RUNTIME", "KVM", "POOL", "VERDICT", "DETAIL"],
         report.nodes.iter().map(row).collect(),
     );
+    page.section("Warnings:", &report.warnings);
     if !report.installed {
         page.gap();
         page.text(
@@ -212,7 +284,34 @@ mod tests {
                     handlers: [{name: kata}], install: {archive: {sources: [{url: 'file:///a', arch: amd64}]}}}";
         let pages = ["", kata].map(|text| {
             let given = lay_over(&mut fleet, &manifest::parse("f", text).unwrap(), sample::now()).unwrap();
-            page(&Report { installed: true, nodes: findings(&fleet, &given, sample::now()).unwrap() }).render(false)
+            page(&Report::of(&fleet, &given, true, sample::now()).unwrap()).render(false)
+        });
+        insta::assert_snapshot!(pages.join("\n"));
+    }
+
+    #[test]
+    fn each_handler_is_judged_by_its_own_needs() {
+        let mut fleet = sample::mixed();
+        fleet.nodes.remove("plain-b");
+        let host = fleet.reports.get_mut("gpu-node").unwrap().status.as_mut().unwrap().host.as_mut().unwrap();
+        (host.kvm, host.container_runtime) = (true, Some("cri-o 1.37.0".to_owned()));
+        let kata = "
+apiVersion: sandbar.dev/v1alpha1
+kind: SandboxExtension
+metadata: {name: gvisor}
+spec:
+  runtime: Kata
+  install: {preinstalled: {}}
+  handlers: [{name: kata-qemu-snp}, {name: kata-qemu-se}, {name: kata-fc, snapshotter: devmapper}, {name: kata-remote}]
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata: {name: snp}
+handler: kata-qemu-snp
+overhead: {podFixed: {sev-snp.amd.com/esids: 1}}";
+        let pages = ["", kata].map(|text| {
+            let given = lay_over(&mut fleet, &manifest::parse("f", text).unwrap(), sample::now()).unwrap();
+            page(&Report::of(&fleet, &given, true, sample::now()).unwrap()).render(false)
         });
         insta::assert_snapshot!(pages.join("\n"));
     }

@@ -1,11 +1,11 @@
 //! `init`. It prints objects to apply, and needs no cluster.
 
 use anyhow::{Result, bail};
-use sandbar_api::{Handler, Runtime};
+use sandbar_api::{Handler, Runtime, Snapshotter, SnapshotterType};
 
 use super::bundle::{Bundle, Class, Common, Form};
 use super::releases::kata::{self, Shim, Version};
-use super::releases::{Arch, Downloads, Server, gvisor};
+use super::releases::{Arch, Downloads, Server, gvisor, nydus};
 use crate::output::{Output, print};
 use crate::parse::args;
 
@@ -48,8 +48,6 @@ fn bundle(args: &Args, downloads: &dyn Downloads) -> Result<Bundle> {
     let arches = common.arches(if is_kata { &[Arch::Amd64] } else { &[Arch::Amd64, Arch::Arm64] });
     let server = Server::new(downloads, common.origin.mirror.as_deref())?;
     let mut bundle = if is_kata { of_kata(args, &server, &arches)? } else { of_gvisor(args, &server, &arches)? };
-    let handler = |class: &Class| Handler { name: class.handler.clone(), ..Handler::default() };
-    bundle.extension.handlers = bundle.classes.iter().map(handler).collect();
     if let Some(first) = bundle.classes.first_mut() {
         first.name.clone_from(args.runtime_class.as_ref().unwrap_or(&bundle.name));
     }
@@ -70,19 +68,42 @@ fn of_kata(args: &Args, server: &Server, arches: &[Arch]) -> Result<Bundle> {
     if shims.is_empty() {
         shims.push(version.default_shim());
     }
-    let sources = kata::sources(server, &version, &shims, arches)?;
-    let class = |shim: &Shim| Class { overhead: shim.overhead(), ..Class::of(&format!("kata-{}", shim.0)) };
-    let classes = shims.iter().map(class).collect();
-    Ok(Bundle { classes, ..Bundle::of_archives(args.common.name("kata"), Runtime::Kata, &version.text, sources) })
+    let mut sources = kata::sources(server, &version, &shims, arches)?;
+    if shims.iter().any(Shim::pulls_in_guest) {
+        sources.extend(nydus::sources(server, arches)?);
+    }
+    let mut bundle = Bundle::of_archives(args.common.name("kata"), Runtime::Kata, &version.text, sources);
+    for shim in &shims {
+        let (name, own) = (format!("kata-{}", shim.0), snapshotter_for(shim));
+        let snapshotter = own.as_ref().map(|it| it.name.clone());
+        let all = &mut bundle.extension.snapshotters;
+        all.extend(own.filter(|it| !all.contains(it)));
+        bundle.classes.push(Class { overhead: shim.overhead(), ..Class::of(&name) });
+        bundle.extension.handlers.push(Handler { name, snapshotter, ..Handler::default() });
+    }
+    bundle.count_key_slots(args.common.key_slots);
+    Ok(bundle)
+}
+
+/// For a guest that shares no file system with its node.
+fn snapshotter_for(shim: &Shim) -> Option<Snapshotter> {
+    if shim.pulls_in_guest() {
+        return Some(nydus::snapshotter());
+    }
+    // With a size, the writable layer is a disk image too.
+    let config = Some("default_size = \"10G\"\n".to_owned());
+    let erofs = Snapshotter { config, ..Snapshotter::new("erofs", SnapshotterType::Erofs) };
+    (shim.variant().has_gpu() && shim.is_rust()).then_some(erofs)
 }
 
 fn of_gvisor(args: &Args, server: &Server, arches: &[Arch]) -> Result<Bundle> {
-    if !args.handler.is_empty() {
-        bail!("--handler is for Kata; gVisor has the one handler runsc");
+    if !args.handler.is_empty() || args.common.key_slots {
+        bail!("--handler and --key-slots are for Kata; gVisor has the one handler runsc");
     }
     let version = gvisor::pin(server, &args.version, arches[0])?;
     let sources = arches.iter().map(|arch| gvisor::sources(server, &version, *arch)).collect::<Result<Vec<_>>>()?;
-    let bundle = Bundle::of_archives(args.common.name("gvisor"), Runtime::GVisor, &version, sources.concat());
+    let mut bundle = Bundle::of_archives(args.common.name("gvisor"), Runtime::GVisor, &version, sources.concat());
+    bundle.extension.handlers.push(Handler { name: "runsc".to_owned(), ..Handler::default() });
     let overhead = [("memory".to_owned(), gvisor::MEMORY_OVERHEAD.to_owned())].into();
     Ok(Bundle { classes: vec![Class { overhead, ..Class::of("runsc") }], ..bundle })
 }
@@ -107,5 +128,11 @@ mod tests {
     #[test]
     fn kata_with_both_shims() {
         insta::assert_snapshot!(printed(Product::Kata, "v4.1.0", &["kata-qemu-runtime-rs", "kata-clh", "kata-clh"]));
+    }
+
+    #[test]
+    fn kata_for_special_hardware() {
+        let handlers = ["kata-qemu-snp", "kata-qemu-nvidia-gpu-runtime-rs", "kata-remote"];
+        insta::assert_snapshot!(printed(Product::Kata, "4.1.0", &handlers));
     }
 }

@@ -11,6 +11,7 @@ pub mod gather;
 pub mod history;
 pub mod import;
 pub mod init;
+mod key_slots;
 pub mod logs;
 mod lookup;
 pub mod mirror;

@@ -8,12 +8,12 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use kube::core::Selector;
 use sandbar_api::conditions::{self, Condition, DEGRADED, READY, SANDBOXES_CURRENT, STALLED};
-use sandbar_api::{NO_VERSION, Reason, SandboxExtension, SandboxNode, SandboxPool};
+use sandbar_api::{NO_VERSION, NextState, Reason, SandboxExtension, SandboxNode, SandboxPool};
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::status::counts;
-use crate::cluster::{Among, Cluster, Failure, if_allowed};
+use crate::cluster::{Among, Cluster, Failure, Omission, if_allowed};
 use crate::output::{Output, Page, one_line, remark};
 use crate::parse::{args, names};
 
@@ -121,9 +121,7 @@ async fn look(cluster: &Cluster, args: &Args, is_first: bool) -> Result<Vec<Prog
             (None, _) => bail!("pool {name} was deleted"),
             (Some(pool), Goal::Delete) => judge_deletion(pool),
             (Some(pool), goal) => match judge(pool, &extensions, goal) {
-                (Stage::Done, _) if !has_seen_its_nodes(cluster, pool).await? => {
-                    (Stage::Underway, "the controller has not yet seen a change of its nodes".to_owned())
-                }
+                (Stage::Done, message) => confirm(cluster, pool, message).await?,
                 judgement => judgement,
             },
         };
@@ -191,13 +189,27 @@ fn judge_deletion(pool: &SandboxPool) -> (Stage, String) {
 }
 
 /// Labelling a node changes no generation. Whoever may not read nodes has to take the pool's word.
-async fn has_seen_its_nodes(cluster: &Cluster, pool: &SandboxPool) -> Result<bool> {
+async fn confirm(cluster: &Cluster, pool: &SandboxPool, message: String) -> Result<(Stage, String)> {
     let labels = &Selector::try_from(pool.spec.node_selector.clone())?.to_string();
     let read = futures::try_join!(cluster.list::<Node>(Among { labels, ..Among::default() }), cluster.all());
-    let hold = |(selected, reports): (Vec<Node>, Vec<_>)| {
-        counts_hold(pool, &selected.iter().map(Node::name_any).collect(), &reports)
+    let Some((nodes, reports)): Option<(Vec<Node>, Vec<SandboxNode>)> = if_allowed(read)? else {
+        return Ok((Stage::Done, message));
     };
-    Ok(if_allowed(read)?.is_none_or(hold))
+    let selected = nodes.iter().map(Node::name_any).collect();
+    if !counts_hold(pool, &selected, &reports) {
+        return Ok((Stage::Underway, "the controller has not yet seen a change of its nodes".to_owned()));
+    }
+    Ok((Stage::Done, [vec![message], runs_nowhere(&selected, &reports)].concat().join("; ")))
+}
+
+/// A pool is Ready without such a handler, and whoever waited is about to use it.
+fn runs_nowhere(selected: &BTreeSet<String>, reports: &[SandboxNode]) -> Vec<String> {
+    let own = reports.iter().filter_map(|it| Some((it.metadata.name.as_deref()?, it.status.as_ref()?)));
+    let omitted = own.filter(|(name, _)| selected.contains(*name)).map(|(name, status)| {
+        let is_eligible = status.next.as_ref().is_none_or(|next| next.state != NextState::Ineligible);
+        (name, is_eligible.then_some(&*status.omitted_handlers))
+    });
+    Omission::among(omitted).iter().filter(|it| it.everywhere).map(Omission::describe).collect()
 }
 
 /// Counting the enabled nodes too catches one node that joins as another leaves.

@@ -3,5 +3,5 @@
 mod page;
 mod streams;
 
-pub use page::{Page, Span, Tone, age, counted, one_line, plain};
+pub use page::{Page, Span, Tone, age, counted, one_line, plain, size};
 pub use streams::{Format, Output, PipeClosed, json, print, remark, yaml};

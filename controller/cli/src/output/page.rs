@@ -157,6 +157,15 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// `700 MiB`, `2.1 GiB`.
+pub fn size(bytes: i64) -> String {
+    match bytes >> 20 {
+        ..1 => format!("{} KiB", bytes >> 10),
+        mebibytes @ ..1024 => format!("{mebibytes} MiB"),
+        mebibytes => format!("{}.{} GiB", mebibytes >> 10, mebibytes % 1024 * 10 / 1024),
+    }
+}
+
 /// `45s`, `12m`, `3h`, `9d`. A time ahead of this machine's clock is `0s`.
 pub fn age(since: Timestamp, now: Timestamp) -> String {
     match now.duration_since(since).as_secs().max(0) {

@@ -54,6 +54,7 @@ impl Masker {
                 for (key, value) in fields {
                     match (key.as_str(), &mut *value) {
                         ("config", Value::String(config)) => *config = hide_config(config, HANDLER_KEYS).0,
+                        ("options", options) => hide_texts(options),
                         ("annotations", Value::Object(all)) => (all.iter_mut())
                             .filter(|(key, _)| !TELLING_ANNOTATIONS.iter().any(|start| key.starts_with(start)))
                             .for_each(|(_, value)| *value = MASK.into()),
@@ -68,6 +69,16 @@ impl Masker {
             }
             _ => {}
         }
+    }
+}
+
+/// A handler's options may hold a program's environment.
+fn hide_texts(value: &mut Value) {
+    match value {
+        Value::String(_) => *value = MASK.into(),
+        Value::Array(items) => items.iter_mut().for_each(hide_texts),
+        Value::Object(fields) => fields.values_mut().for_each(hide_texts),
+        _ => {}
     }
 }
 
@@ -173,7 +184,9 @@ mod tests {
                       params = \"proxy hunter2-and-more\"\nlist = [\n 'hunter2', # hunter2\n]\nb.c = {d = 'hunter2'}\n# hunter2";
         let mut object = json!({
             "metadata": {"annotations": {"last-applied": "hunter2", "sandbar.dev/hold": "disk"}},
-            "handlers": [{"config": config}, {"config": "hunter2 ="}],
+            "handlers": [
+                {"config": config}, {"config": "hunter2 ="}, {"options": {"monitor_env": ["A=hunter2"], "IoUid": 0}},
+            ],
             "url": "https://mirror.example/a.tar?signature=hunter2",
             "env": [
                 {"name": "SANDBAR_HTTPS_PROXY", "value": "me:hunter2@proxy:3128"},

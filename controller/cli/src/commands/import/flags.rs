@@ -6,7 +6,7 @@ use crate::commands::bundle::Common;
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
-    /// A KataConfig, or kata-deploy's values; - for standard input. Later values files override earlier ones
+    /// A KataConfig with its RuntimeClasses, or kata-deploy's values; - for standard input. Later files override
     #[arg(short, long, value_name = "FILE", required = true)]
     pub filename: Vec<PathBuf>,
     /// For kata-deploy: the Kata release, which is the chart's version [default: the values' image.tag]

@@ -1,18 +1,28 @@
 //! The Helm values of kata-deploy.
 
 use anyhow::{Result, bail};
-use sandbar_api::Runtime;
+use sandbar_api::{Runtime, SnapshotterType};
 use serde_json::{Value, json};
 
 use super::flags::Args;
 use super::settings::{Path, Settings};
-use super::{selection, shims, subchart};
+use super::shims::{self, Converted};
+use super::{selection, subchart};
 use crate::commands::bundle::{Bundle, Notes};
 use crate::commands::releases::kata::{self, Version};
-use crate::commands::releases::{Arch, Downloads, Server};
+use crate::commands::releases::{Arch, Downloads, Server, nydus};
 
-const CARRIED: &[&str] =
-    &["nodeSelector", "affinity", "shims", "defaultShim", "runtimeClasses", "customRuntimes", "startupTaints", "env"];
+const CARRIED: &[&str] = &[
+    "nodeSelector",
+    "affinity",
+    "shims",
+    "defaultShim",
+    "runtimeClasses",
+    "customRuntimes",
+    "startupTaints",
+    "env",
+    "snapshotter",
+];
 
 pub fn convert(all: Settings, args: &Args, downloads: &dyn Downloads) -> Result<Bundle> {
     if args.extensions_image.is_some() {
@@ -34,16 +44,19 @@ pub fn convert(all: Settings, args: &Args, downloads: &dyn Downloads) -> Result<
         Some(selector) => selector.clone(),
         None => selection::of_kata_deploy(&mut settings, &mut notes)?,
     };
-    let (offers, classes) = shims::convert(&mut settings, &version, &arches, &mut notes)?;
+    let Converted { offers, classes, snapshotters } = shims::convert(&mut settings, &version, &arches, &mut notes)?;
     let startup_taints = settings.words(&["startupTaints"])?;
     let max_unavailable = settings.text(&["updateStrategy", "rollingUpdate", "maxUnavailable"])?;
 
     // Last, so that no mistake shows only after a long download.
-    let sources =
+    let mut sources =
         kata::sources(&server, &version, &offers.iter().map(|offer| offer.shim.clone()).collect::<Vec<_>>(), &arches)?;
+    if snapshotters.iter().any(|it| it.type_ == SnapshotterType::Nydus) {
+        sources.extend(nydus::sources(&server, &arches)?);
+    }
     let mut bundle = Bundle::of_archives(args.common.name("kata"), Runtime::Kata, &version.text, sources);
     bundle.extension.handlers = offers.into_iter().map(|offer| offer.handler).collect();
-    (bundle.classes, bundle.selector) = (classes, selector);
+    (bundle.extension.snapshotters, bundle.classes, bundle.selector) = (snapshotters, classes, selector);
     bundle.confine_to(&arches);
     if !startup_taints.is_empty() {
         let keys: Vec<_> = startup_taints.iter().filter_map(|taint| taint.split([':', '=']).next()).collect();
@@ -54,6 +67,9 @@ pub fn convert(all: Settings, args: &Args, downloads: &dyn Downloads) -> Result<
         bundle.pool.insert("rollout".to_owned(), json!({"maxUnavailable": most}));
     }
 
+    // The chart's own node-feature-discovery goes away with it, and `auto` does not tell whether there is another.
+    let has_key_slots = selection::is_set_to(&settings.take(&["nodeFeatureRules", "create"]), true)
+        && settings.peek(&["node-feature-discovery", "enabled"]) != true;
     drop_defaults(&mut settings);
     notes.not_carried.extend(settings.leftovers(&advice));
     if args.common.arch.is_empty() {
@@ -63,6 +79,7 @@ pub fn convert(all: Settings, args: &Args, downloads: &dyn Downloads) -> Result<
                     Its uninstall deletes the RuntimeClasses that it made, so apply these again afterwards.";
     notes.to_check.push(conflict.to_owned());
     bundle.notes = notes;
+    bundle.count_key_slots(args.common.key_slots || has_key_slots);
     Ok(bundle)
 }
 
@@ -94,20 +111,13 @@ fn advice(path: &str) -> Option<&'static str> {
         }
         "k8sDistribution" | "hostOS" => "each agent finds its node's container runtime by itself",
         "containerd.configDir" | "containerd.configFileName" => "if the agent misses it, set the chart's agent.runtime",
-        "containerd.userDropIn" => "sandbar changes only its own handlers; put this in the node's containerd config",
+        "containerd.userDropIn" => "but for the settings of sandbar's erofs, put this in the node's containerd config",
         "installationPrefix" => "set the chart's agent.installDir",
         "updateStrategy" => "to hold a rollout back, pause the pool",
         "debug" => "set enable_debug in each handler's config",
-        "snapshotter" | "_experimentalSetupSnapshotter" => "sandbar installs no snapshotter; the node must have it",
         "monitor" => "sandbar does not run kata-monitor",
-        "node-feature-discovery" => "not needed: each agent checks for KVM itself",
+        "node-feature-discovery" => "not needed: each agent checks its node's hardware itself",
         "verification" => "not needed: each agent runs a probe pod in each handler",
-        "agentHttpsProxy" | "agentNoProxy" | "pullTypeMapping" => GUEST_PULL,
-        _ if path.starts_with("shims.") || path.starts_with("customRuntimes.") => {
-            [".agent", ".crio", ".forceGuestPull"].iter().any(|end| path.ends_with(end)).then_some(GUEST_PULL)?
-        }
         _ => return None,
     })
 }
-
-const GUEST_PULL: &str = "sandbar does not set up image pulls inside the guest";

@@ -1,8 +1,10 @@
 //! `import`: turns other installers' settings into sandbar's. It needs no cluster.
 
 mod flags;
+mod images;
 mod kata_config;
 mod kata_deploy;
+mod operator_handlers;
 mod selection;
 mod settings;
 mod shims;
@@ -28,7 +30,7 @@ fn convert(documents: &[Document], args: &Args, downloads: &dyn Downloads) -> Re
     let configs: Vec<_> = documents.iter().filter(|document| document.text("/kind") == "KataConfig").collect();
     let other = documents.iter().find(|document| document.has("kind") || document.has("apiVersion"));
     match (&configs[..], other) {
-        ([config], _) => kata_config::convert(Settings::new(std::slice::from_ref(config)), args),
+        ([config], _) => kata_config::convert(Settings::new(std::slice::from_ref(config)), documents, args),
         ([_, second, ..], _) => bail!("{}: a second KataConfig; import one at a time", second.place("kind")),
         ([], Some(other)) => bail!(
             "{}: the kind \"{}\" cannot be imported; give a KataConfig, or what `helm get values kata-deploy` prints",
@@ -44,7 +46,7 @@ fn convert(documents: &[Document], args: &Args, downloads: &dyn Downloads) -> Re
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::commands::releases::Shelf;
+    use crate::commands::releases::{Arch, Shelf};
     use crate::parse::manifest::parse;
 
     fn import(text: &str, version: Option<&str>, image: Option<&str>) -> Result<String> {
@@ -79,6 +81,106 @@ mod tests {
     #[test]
     fn kata_deploy_with_no_values_of_its_own() {
         insta::assert_snapshot!(import("USER-SUPPLIED VALUES:\nnull\n", Some("4.0.0"), None).unwrap());
+    }
+
+    #[test]
+    fn kata_deploy_values_for_special_hardware() {
+        let values = include_str!("../../../samples/values-hardware.yaml");
+        insta::assert_snapshot!(import(values, Some("4.1.0"), None).unwrap());
+    }
+
+    #[test]
+    fn kata_config_with_its_runtime_classes() {
+        let text = include_str!("../../../samples/kata-config-confidential.yaml");
+        let printed = import(text, None, None).unwrap();
+        let (notes, objects) = printed.split_once("apiVersion").unwrap();
+        insta::assert_snapshot!(notes.to_owned() + &objects[objects.find("  handlers:").unwrap()..]);
+
+        let gate = "---\nkind: ConfigMap\ndata: {confidential: 'true'}";
+        for rest in ["status: {runtimeClasses: [kata, kata-cc]}", gate] {
+            let printed = import(&format!("kind: KataConfig\n{rest}"), None, None).unwrap();
+            assert!(printed.contains("the RuntimeClass kata-cc: only it tells"), "{printed}");
+        }
+    }
+
+    fn bundle(text: &str, version: &str, arch: &[Arch]) -> Bundle {
+        let mut args = Args { version: Some(version.to_owned()), ..Args::default() };
+        args.common.arch = arch.to_vec();
+        convert(&parse("in.yaml", text).unwrap(), &args, &Shelf::with_everything()).unwrap()
+    }
+
+    #[test]
+    fn each_charts_way_to_pull_in_the_guest_is_carried_over() {
+        let table =
+            |own: &str, rest: &str| format!("shims: {{disableAll: true, qemu-tdx: {{enabled: true, {own}}}}}\n{rest}");
+        let env = |own: &str| format!("env: {{shims: qemu-tdx, {own}}}");
+        let mapped = "snapshotterHandlerMapping: 'qemu:erofs,qemu-tdx:nydus'";
+        let ours = Some("nydus-for-sandbar");
+        for (version, text, snapshotter, guest_pull) in [
+            ("4.1.0", table("", ""), ours, false),
+            ("4.1.0", table("containerd: {snapshotter: '', forceGuestPull: true}", ""), None, true),
+            ("4.1.0", table("containerd: {snapshotter: ''}", ""), None, true),
+            ("4.1.0", table("containerd: {snapshotter: ''}, crio: {guestPull: false}", ""), None, false),
+            ("4.1.0", table("", "snapshotter: {setup: []}"), Some("nydus"), true),
+            ("3.26.0", table("", ""), Some("nydus"), true),
+            ("3.22.0", env(&format!("{mapped}, _experimentalSetupSnapshotter: nydus")), ours, false),
+            ("3.22.0", env(mapped), Some("nydus"), false),
+            ("3.22.0", env("_experimentalForceGuestPull: 'qemu,qemu-tdx'"), None, true),
+            ("3.22.0", env("pullTypeMapping: 'qemu-tdx:guest-pull'"), None, true),
+            ("3.22.0", env("pullTypeMapping: 'qemu-tdx:default'"), None, false),
+        ] {
+            let Bundle { extension, notes, .. } = bundle(&text, version, &[]);
+            let handler = &extension.handlers[0];
+            assert_eq!((handler.snapshotter.as_deref(), handler.guest_pull), (snapshotter, guest_pull), "{text}");
+            let own = usize::from(snapshotter == ours);
+            assert_eq!((extension.snapshotters.len(), extension.install.sources().len()), (own, 1 + own), "{text}");
+            assert_eq!(notes.not_carried, [""; 0], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_proxy_goes_to_its_own_shim_and_adds_no_other_parameter() {
+        let text = "env: {shims: qemu qemu-tdx, agentHttpsProxy: 'qemu-tdx=http://me:hunter2@p', agentNoProxy: 'a,b'}";
+        let Bundle { extension, notes, .. } = bundle(text, "3.22.0", &[]);
+        let configs: Vec<_> = extension.handlers.into_iter().filter_map(|it| it.config).collect();
+        let expected = ["", "agent.https_proxy=http://me:hunter2@p "]
+            .map(|it| format!("[hypervisor.qemu]\nextra_kernel_params = \"{it}agent.no_proxy=a,b\"\n"));
+        assert_eq!(configs, expected);
+        assert!(notes.render().contains("its login") && !notes.render().contains("hunter2"));
+        let spaced = refusal("shims:\n  qemu:\n    agent: {noProxy: 'a init=/bin/sh'}");
+        assert!(spaced.starts_with("in.yaml:3: shims.qemu.agent.noProxy: "), "{spaced}");
+        assert!(refusal("snapshotter: {erofsMergeMode: both}").ends_with("must be merged or unmerged"));
+    }
+
+    #[test]
+    fn a_shim_goes_to_the_architectures_that_it_is_built_for() {
+        let text = "shims: {qemu-snp: {}, qemu-se: {}, qemu-coco-dev: {}, remote: {}}";
+        let brief = |it: &sandbar_api::Handler| {
+            format!(
+                "{}{}",
+                it.name,
+                it.requires.as_ref().map(|it| format!(":{}", it.arch.concat())).unwrap_or_default()
+            )
+        };
+        let handlers = bundle(text, "4.1.0", &[Arch::Amd64, Arch::Arm64]).extension.handlers;
+        assert_eq!(
+            handlers.iter().map(brief).collect::<Vec<_>>().join(" "),
+            "kata-qemu kata-qemu-runtime-rs kata-clh:amd64 kata-dragonball:amd64 kata-qemu-snp:amd64"
+        );
+    }
+
+    #[test]
+    fn a_class_asks_for_a_key_only_where_something_will_offer_it() {
+        for (rest, asks) in [
+            ("", false),
+            ("nodeFeatureRules: {create: true}", true),
+            ("nodeFeatureRules: {create: true}\nnode-feature-discovery: {enabled: true}", false),
+        ] {
+            let printed =
+                import(&format!("shims: {{qemu-snp: {{enabled: true}}}}\n{rest}"), Some("4.1.0"), None).unwrap();
+            let found = ["sev-snp.amd.com/esids: \"1\"", "kind: NodeFeatureRule", "give --key-slots"];
+            assert_eq!(found.map(|it| printed.contains(it)), [asks, asks, !asks], "{printed}");
+        }
     }
 
     #[test]
@@ -171,15 +273,16 @@ shims:
 ";
         let printed = import(text, Some("4.1.0"), None).unwrap();
         let (notes, objects) = printed.split_once("apiVersion").unwrap();
-        for gone in ["katacontainers.io", "feature.node", "nydus", "/srv"] {
+        for gone in ["katacontainers.io", "feature.node", "snapshotter: nydus\n", "/srv"] {
             assert!(!objects.contains(gone), "{gone}: {objects}");
         }
         assert!(objects.contains("example.com/size") && objects.contains("'/opt/kata/share/vmlinux'"), "{objects}");
-        assert!(notes.contains("cpu-cpuid.VMX") && notes.contains("nydus"), "{notes}");
+        assert!(notes.contains("cpu-cpuid.VMX") && objects.contains("type: Nydus"), "{printed}");
 
         let term = "{matchExpressions: [{key: katacontainers.io/kata-runtime, operator: Exists}]}";
         for text in [
             "nodeSelector: {katacontainers.io/kata-runtime: 'true'}".to_owned(),
+            "nodeSelector: {amd.feature.node.kubernetes.io/snp: 'true'}".to_owned(),
             format!(
                 "affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {{nodeSelectorTerms: [{term}]}}}}}}"
             ),

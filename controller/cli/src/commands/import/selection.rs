@@ -24,12 +24,21 @@ pub const POOL_SELECTOR: &str = "kataConfigPoolSelector";
 const UNREAD: &str =
     "this is not read here, and without it the pool could be too wide; move it to its place, or give --selector";
 
-/// Whether kata-deploy sets the label, or the node-feature-discovery that its chart has installed.
+/// Those that the chart's `NodeFeatureRule` sets.
+const OF_ITS_RULE: [&str; 2] = ["amd.feature.node.kubernetes.io/snp", "intel.feature.node.kubernetes.io/tdx"];
+
+/// Whether kata-deploy sets the label, or a rule or the node-feature-discovery that its chart has installed.
 pub fn is_kata_deploys(label: &str, settings: &Settings) -> bool {
     label == "katacontainers.io/kata-runtime"
         || label.starts_with("kata-deploy.katacontainers.io/")
+        || OF_ITS_RULE.contains(&label) && !is_set_to(settings.peek(&["nodeFeatureRules", "create"]), false)
         || label.contains("feature.node.kubernetes.io/")
             && settings.peek(&["node-feature-discovery", "enabled"]) == true
+}
+
+/// With or without quotes.
+pub fn is_set_to(value: &Value, flag: bool) -> bool {
+    value.as_bool().or_else(|| value.as_str()?.parse().ok()) == Some(flag)
 }
 
 fn refuse_labels(selector: LabelSelector, tool: &str, is_its: impl Fn(&str) -> bool) -> Result<LabelSelector> {

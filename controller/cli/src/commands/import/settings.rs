@@ -142,6 +142,11 @@ impl<'a> Settings<'a> {
     }
 }
 
+/// The value in an entry such as `qemu:nydus`, if it is for this shim.
+pub fn entry_for(shim: &str, separator: char, entry: &str) -> Option<String> {
+    entry.strip_prefix(shim)?.strip_prefix(separator).map(str::to_owned)
+}
+
 /// A label selector's expressions, if that is all that `value` holds.
 pub fn expressions(value: &Value) -> Option<Vec<LabelSelectorRequirement>> {
     let all: Vec<LabelSelectorRequirement> =

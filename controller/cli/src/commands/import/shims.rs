@@ -1,12 +1,14 @@
 //! kata-deploy's shims, as handlers and RuntimeClasses. Newer charts have a `shims` table, and older ones lists in `env`.
 
 use anyhow::{Result, bail};
-use sandbar_api::{Handler, kata};
+use sandbar_api::kata::{self, Tee};
+use sandbar_api::{Handler, Requires, Snapshotter};
 use serde_json::Value;
 use toml_edit::{Array, DocumentMut, Item, Table};
 
+use super::images::{self, Images};
 use super::selection::is_kata_deploys;
-use super::settings::{Path, Settings};
+use super::settings::{Path, Settings, entry_for, is_unset};
 use crate::commands::bundle::{Class, Notes};
 use crate::commands::releases::Arch;
 use crate::commands::releases::kata::{Shim, Version};
@@ -14,13 +16,32 @@ use crate::parse::{args, manifest};
 
 /// Of all that the chart turns on by default, these need nothing more of a node than KVM.
 const USUAL: [&str; 4] = ["qemu", "qemu-runtime-rs", "clh", "dragonball"];
-const SHIM_FIELDS: &[&str] =
-    &["enabled", "dropIn", "supportedArches", "allowedHypervisorAnnotations", "containerd", "runtimeClass"];
+const SHIM_FIELDS: &[&str] = &[
+    "enabled",
+    "dropIn",
+    "supportedArches",
+    "allowedHypervisorAnnotations",
+    "containerd",
+    "runtimeClass",
+    "crio",
+    "agent",
+];
+/// NVIDIA's operator sets it, by whether a node's GPUs are in confidential mode.
+const GPU_MODE: &str = "nvidia.com/cc.ready.state";
+/// A guest's kernel parameters, each with its key under a shim's `agent` and under `env`.
+const PROXIES: [[&str; 3]; 2] =
+    [["agent.https_proxy", "httpsProxy", "agentHttpsProxy"], ["agent.no_proxy", "noProxy", "agentNoProxy"]];
 
 /// A handler, and the shim whose files it needs.
 pub struct Offer {
     pub shim: Shim,
     pub handler: Handler,
+}
+
+pub struct Converted {
+    pub offers: Vec<Offer>,
+    pub classes: Vec<Class>,
+    pub snapshotters: Vec<Snapshotter>,
 }
 
 /// What holds for all shims.
@@ -29,25 +50,26 @@ struct Shared {
     overhead: bool,
     /// `name`, or `shim:name`.
     annotations: Vec<String>,
-    /// `shim:snapshotter`.
-    snapshotters: Vec<String>,
+    /// Each of [`PROXIES`]: one value, or `shim=value;shim=value`.
+    proxies: [Option<String>; 2],
+    selects_gpu_mode: bool,
+    images: Images,
 }
 
-pub fn convert(
-    settings: &mut Settings,
-    version: &Version,
-    arches: &[Arch],
-    notes: &mut Notes,
-) -> Result<(Vec<Offer>, Vec<Class>)> {
+pub fn convert(settings: &mut Settings, version: &Version, arches: &[Arch], notes: &mut Notes) -> Result<Converted> {
+    let has_table = version.is_since(3, 23) && is_unset(settings.peek(&["env", "shims"]));
     let shared = Shared {
         suffix: settings.text(&["env", "multiInstallSuffix"])?,
         overhead: settings.flag(&["runtimeClasses", "overheadEnabled"])?.unwrap_or(true),
         annotations: settings.words(&["env", "allowedHypervisorAnnotations"])?,
-        snapshotters: settings.words(&["env", "snapshotterHandlerMapping"])?,
+        proxies: [settings.text(&["env", PROXIES[0][2]])?, settings.text(&["env", PROXIES[1][2]])?],
+        selects_gpu_mode: has_table && version.is_since(3, 29),
+        images: Images::read(settings, version, has_table)?,
     };
     let (mut offers, mut classes) = (Vec::new(), Vec::new());
-    for shim in chosen(settings, arches, notes)? {
-        let (offer, class) = standard(settings, shim, &shared, notes)?;
+    for (shim, requires) in chosen(settings, arches, notes)? {
+        let (mut offer, class) = standard(settings, shim, &shared, notes)?;
+        offer.handler.requires = requires;
         offers.push(offer);
         classes.push(class);
     }
@@ -55,7 +77,7 @@ pub fn convert(
     classes.extend(alias.filter(|_| shared.suffix.is_none()));
     if settings.flag(&["customRuntimes", "enabled"])? == Some(true) {
         for name in settings.keys(&["customRuntimes", "runtimes"]) {
-            if let Some((offer, class)) = custom(settings, &["customRuntimes", "runtimes", &name], notes)? {
+            if let Some((offer, class)) = custom(settings, &["customRuntimes", "runtimes", &name], &shared, notes)? {
                 offers.push(offer);
                 classes.push(class);
             }
@@ -75,10 +97,25 @@ pub fn convert(
         bail!("the values give the handler \"{}\"; use lower-case letters, digits and dashes", offer.handler.name);
     }
     detach(settings, &shared, &mut offers, &mut classes, notes);
-    Ok((offers, classes))
+    notes.to_check.extend(offers.iter().filter_map(caveat));
+    let used: Vec<_> = offers.iter().filter_map(|offer| offer.handler.snapshotter.as_deref()).collect();
+    let snapshotters = shared.images.snapshotters(settings, version, &used)?;
+    Ok(Converted { offers, classes, snapshotters })
 }
 
-/// Takes out the labels, snapshotters and paths that go away with kata-deploy.
+fn caveat(Offer { shim, handler }: &Offer) -> Option<String> {
+    let text = if shim.variant().is_remote() {
+        "nodes wait for cloud-api-adaptor; keep it, with kata-deploy.enabled=false. Since each pod is a machine to pay \
+         for, no probe runs unless you set `verify: Sandbox`."
+    } else if shim.has_part(&["sev", "cca"]) {
+        "sandbar cannot tell which nodes have this hardware; say so in the handler's `requires`."
+    } else {
+        return None;
+    };
+    Some(format!("{}: {text}", handler.name))
+}
+
+/// Takes out the labels and paths that go away with kata-deploy.
 fn detach(settings: &Settings, shared: &Shared, offers: &mut [Offer], classes: &mut [Class], notes: &mut Notes) {
     for class in classes {
         for (label, _) in class.node_selector.extract_if(.., |label, _| is_kata_deploys(label, settings)) {
@@ -87,28 +124,18 @@ fn detach(settings: &Settings, shared: &Shared, offers: &mut [Offer], classes: &
             notes.not_carried.push(text);
         }
     }
-    let lists = [settings.peek(&["snapshotter", "setup"]), settings.peek(&["env", "_experimentalSetupSnapshotter"])];
-    // Charts with the table of shims set up nydus unless they are told otherwise.
-    let by_default = lists[0].is_null() && !settings.peek(&["shims"]).is_null();
-    let is_set_up = |name: &mut String| {
-        name.starts_with("nydus-for-kata")
-            || by_default && name == "nydus"
-            || lists.iter().any(|list| list.to_string().contains(&*name))
-    };
     let prefix = settings.peek(&["env", "installationPrefix"]).as_str().unwrap_or_default().trim_end_matches('/');
     let suffix = shared.suffix.as_ref().map(|suffix| format!("-{suffix}")).unwrap_or_default();
     let (theirs, usual) = (format!("{prefix}{}{suffix}/", kata::PREFIX), format!("{}/", kata::PREFIX));
     for Offer { handler, .. } in offers {
-        if let Some(name) = handler.snapshotter.take_if(is_set_up) {
-            notes.not_carried.push(format!("{}: the snapshotter {name} goes away with kata-deploy", handler.name));
-        }
         // The agent moves the usual prefix to its own copy.
         handler.config = handler.config.as_ref().map(|config| config.replace(&theirs, &usual));
     }
 }
 
-/// A node opens only when every handler works, so a shim with special needs is carried only if it was asked for.
-fn chosen(settings: &mut Settings, arches: &[Arch], notes: &mut Notes) -> Result<Vec<Shim>> {
+/// A node opens only when each handler that it has the hardware for works. So a shim that needs more than hardware is
+/// carried only if it was asked for.
+fn chosen(settings: &mut Settings, arches: &[Arch], notes: &mut Notes) -> Result<Vec<(Shim, Option<Requires>)>> {
     settings.refuse_misspelt(&["shims"], &["disableAll"])?;
     let listed = settings.words(&["env", "shims"])?;
     let on_by_default = settings.flag(&["shims", "disableAll"])? != Some(true) && listed.is_empty();
@@ -120,8 +147,9 @@ fn chosen(settings: &mut Settings, arches: &[Arch], notes: &mut Notes) -> Result
         }
     }
     if on_by_default {
-        let text = "kata-deploy turns on all its shims by default. Only general ones are carried over: set \
-                    `enabled: true` on any other that you use, and remove those that you do not.";
+        let text = "kata-deploy turns on all its shims by default. Of those that the values do not name, only general \
+                    ones are carried over: set `enabled: true` on any other that you use, such as qemu-snp, and remove \
+                    those that you do not.";
         notes.to_check.push(text.to_owned());
     }
 
@@ -132,17 +160,23 @@ fn chosen(settings: &mut Settings, arches: &[Arch], notes: &mut Notes) -> Result
         let is_listed = listed.contains(&name);
         let asked = settings.flag(&["shims", &name, "enabled"])?.or(is_listed.then_some(true));
         let supported = settings.words(&["shims", &name, "supportedArches"])?;
-        let runs_on = |arch: &Arch| match &supported[..] {
-            [] => *arch == Arch::Amd64 || asked == Some(true) || shim.hypervisor() == Some("qemu"),
-            only => only.iter().any(|name| name == arch.name()),
+        let variant = shim.variant();
+        let runs_on = |arch: &&Arch| match (&supported[..], variant.tee()) {
+            ([], Some(Tee::SecureExecution)) => **arch == Arch::S390x,
+            ([], Some(Tee::SevSnp | Tee::Tdx)) => **arch == Arch::Amd64,
+            ([], None) => **arch == Arch::Amd64 || asked == Some(true) || shim.hypervisor() == Some("qemu"),
+            (only, _) => only.iter().any(|name| name == arch.name()),
         };
-        let needs_more = shim.has_part(&["nvidia", "azure", "fc"]) && asked.is_none();
+        let own: Vec<_> = arches.iter().filter(runs_on).map(|arch| arch.name().to_owned()).collect();
+        let is_for_hardware = variant.tee().is_some() || variant.has_gpu();
+        let needs_more = shim.has_part(&["nvidia", "azure", "fc", "coco", "cca", "sev"]) && !is_for_hardware;
         let obstacle = unsupported(&shim)
-            .or(needs_more.then_some("it needs more of a node than KVM, and was not turned on by name"))
-            .or((!arches.iter().all(runs_on)).then_some("it is not built for every architecture of this pool"));
-        match (asked.unwrap_or(on_by_default), obstacle) {
+            .or((needs_more && asked.is_none())
+                .then_some("it needs more of a node than KVM, and was not turned on by name"))
+            .or(own.is_empty().then_some("it is built for no architecture of this pool"));
+        match (asked.unwrap_or(on_by_default && !variant.is_remote()), obstacle) {
             (true, None) => {
-                chosen.push(shim);
+                chosen.push((shim, (own.len() < arches.len()).then(|| Requires { arch: own, ..Requires::default() })));
                 continue;
             }
             (true, Some(obstacle)) if is_listed => {
@@ -157,46 +191,70 @@ fn chosen(settings: &mut Settings, arches: &[Arch], notes: &mut Notes) -> Result
 }
 
 fn unsupported(shim: &Shim) -> Option<&'static str> {
-    if shim.has_part(&["snp", "tdx", "sev", "se", "cca", "coco"]) {
-        Some("sandbar does not set up confidential computing")
-    } else if shim.has_part(&["remote"]) {
-        Some("sandbar does not set up peer pods")
-    } else {
-        shim.hypervisor().is_none().then_some("Kata has no such shim")
-    }
+    shim.hypervisor().is_none().then_some("Kata has no such shim")
 }
 
 fn standard(settings: &mut Settings, shim: Shim, shared: &Shared, notes: &mut Notes) -> Result<(Offer, Class)> {
     let name = shim.0.as_str();
-    let own = |entry: &str| entry.strip_prefix(name)?.strip_prefix(':').map(str::to_owned);
+    let own = |entry: &str| entry_for(name, ':', entry);
     let mut annotations = settings.words(&["shims", name, "allowedHypervisorAnnotations"])?;
     annotations
         .extend(shared.annotations.iter().filter_map(|it| if it.contains(':') { own(it) } else { Some(it.clone()) }));
     let mut config = drop_in(settings, &["shims", name, "dropIn"])?;
     if !annotations.is_empty() {
-        allow_annotations(&mut config, &shim, &annotations);
+        set_for_hypervisor(&mut config, &shim, "enable_annotations", annotations.iter().collect::<Array>().into());
         let text = format!("kata-{name}: enable_annotations replaces the list in Kata's own config; add what you use.");
         notes.to_check.push(text);
     }
-    let snapshotter = (settings.text(&["shims", name, "containerd", "snapshotter"])?)
-        .or_else(|| shared.snapshotters.iter().find_map(|entry| own(entry)))
-        .or_else(|| (name == "fc").then(|| "devmapper".to_owned()));
+    let proxies = proxies(settings, name, shared, notes)?;
+    if !proxies.is_empty() {
+        set_for_hypervisor(&mut config, &shim, "extra_kernel_params", proxies.join(" ").into());
+    }
 
-    let mut handler =
-        Handler { name: format!("kata-{name}"), config: written(&config), snapshotter, ..Handler::default() };
+    let mut handler = Handler { name: format!("kata-{name}"), config: written(&config), ..Handler::default() };
     if let Some(suffix) = &shared.suffix {
         handler = Handler { name: format!("kata-{name}-{suffix}"), ..with_paths(handler, &shim) };
     }
+    shared.images.apply(shared.images.of_shim(settings, &shim)?, &mut handler, notes);
     let mut class = Class::of(&handler.name);
-    class.node_selector = settings.pairs(&["shims", name, "runtimeClass", "nodeSelector"])?;
+    let selector = ["shims", name, "runtimeClass", "nodeSelector"];
+    let has_default = shared.selects_gpu_mode && settings.peek(&selector).get(GPU_MODE).is_none();
+    class.node_selector = settings.pairs(&selector)?;
+    if has_default && shim.variant().has_gpu() {
+        class.node_selector.insert(GPU_MODE.to_owned(), shim.variant().tee().is_some().to_string());
+    }
     let own_overhead = settings.pairs(&["shims", name, "runtimeClass", "overhead"])?;
     if settings.flag(&["shims", name, "runtimeClass", "overheadEnabled"])?.unwrap_or(shared.overhead) {
-        if shim.has_part(&["nvidia"]) && own_overhead.is_empty() {
-            notes.to_check.push(format!("{}: the overhead is plain QEMU's; a GPU guest needs more.", class.name));
-        }
         class.overhead = shim.overhead().into_iter().chain(own_overhead).collect();
     }
     Ok((Offer { shim, handler }, class))
+}
+
+/// The kernel parameters with which a guest reaches a registry.
+fn proxies(settings: &mut Settings, shim: &str, shared: &Shared, notes: &mut Notes) -> Result<Vec<String>> {
+    let mut parameters = Vec::new();
+    for ([parameter, key, old_key], for_all) in PROXIES.into_iter().zip(&shared.proxies) {
+        let (path, old_path) = (["shims", shim, "agent", key], ["env", old_key]);
+        let for_all = for_all.as_ref().and_then(|text| {
+            if text.contains('=') {
+                text.split(';').find_map(|it| entry_for(shim, '=', it))
+            } else {
+                Some(text.clone())
+            }
+        });
+        let own = settings.text(&path)?;
+        let place = if own.is_some() { &path[..] } else { &old_path };
+        let Some(value) = own.or(for_all) else { continue };
+        if value.trim().contains(|it: char| it.is_whitespace() || it == '"') {
+            return Err(settings.mistake(place, "this becomes a kernel parameter; write it with no space or quote"));
+        }
+        if value.contains('@') {
+            let text = format!("its login goes into kata-{shim}'s config, which every node's agent can read");
+            notes.to_check.push(settings.note(place, &text));
+        }
+        parameters.push(format!("{parameter}={}", value.trim()));
+    }
+    Ok(parameters)
 }
 
 /// The RuntimeClass `kata`, which is another name for one shim.
@@ -221,7 +279,7 @@ fn default_class(
     Ok(class.map(|class| Class { name, ..class.clone() }))
 }
 
-fn custom(settings: &mut Settings, entry: Path, notes: &mut Notes) -> Result<Option<(Offer, Class)>> {
+fn custom(settings: &mut Settings, entry: Path, shared: &Shared, notes: &mut Notes) -> Result<Option<(Offer, Class)>> {
     let at = |keys: &[&'static str]| [entry, keys].concat();
     let shim =
         Shim(settings.text(&at(&["baseConfig"]))?.ok_or_else(|| settings.mistake(entry, "baseConfig is missing"))?);
@@ -242,19 +300,16 @@ fn custom(settings: &mut Settings, entry: Path, notes: &mut Notes) -> Result<Opt
     }
     let mut fields = Settings::new(std::slice::from_ref(&theirs));
     class.overhead = fields.pairs(&["overhead", "podFixed"])?;
-    if settings.flag(&at(&["inheritBaseOverhead"]))? != Some(false) && class.overhead.is_empty() {
-        class.overhead = shim.overhead();
+    if settings.flag(&at(&["inheritBaseOverhead"]))? != Some(false) {
+        class.overhead = shim.overhead().into_iter().chain(class.overhead).collect();
     }
     class.node_selector = fields.pairs(&["scheduling", "nodeSelector"])?;
     if let Value::Array(tolerations) = fields.take(&["scheduling", "tolerations"]) {
         class.tolerations = tolerations;
     }
-    let handler = Handler {
-        name: class.handler.clone(),
-        config: written(&drop_in(settings, &at(&["dropIn"]))?),
-        snapshotter: settings.text(&at(&["containerd", "snapshotter"]))?,
-        ..Handler::default()
-    };
+    let config = written(&drop_in(settings, &at(&["dropIn"]))?);
+    let mut handler = Handler { name: class.handler.clone(), config, ..Handler::default() };
+    shared.images.apply(images::of_custom(settings, entry)?, &mut handler, notes);
     Ok(Some((Offer { handler: with_paths(handler, &shim), shim }, class)))
 }
 
@@ -269,8 +324,8 @@ fn drop_in(settings: &mut Settings, path: Path) -> Result<DocumentMut> {
     })
 }
 
-/// A drop-in's own list wins, as it does under kata-deploy.
-fn allow_annotations(config: &mut DocumentMut, shim: &Shim, names: &[String]) {
+/// A drop-in's own value wins, as it does under kata-deploy.
+fn set_for_hypervisor(config: &mut DocumentMut, shim: &Shim, key: &str, value: toml_edit::Value) {
     let unwritten = || {
         let mut table = Table::new();
         table.set_implicit(true);
@@ -281,7 +336,7 @@ fn allow_annotations(config: &mut DocumentMut, shim: &Shim, names: &[String]) {
         .zip(shim.hypervisor())
         .and_then(|(all, name)| all.entry(name).or_insert_with(unwritten).as_table_like_mut());
     if let Some(own) = own {
-        own.entry("enable_annotations").or_insert(toml_edit::value(names.iter().collect::<Array>()));
+        own.entry(key).or_insert(Item::Value(value));
     }
 }
 

@@ -8,13 +8,14 @@ use kube::ResourceExt;
 use sandbar_api::keys::HOLD_ANNOTATION;
 use sandbar_api::text::some_of;
 use sandbar_api::{
-    Desired, Disruption, FrozenExtension, NO_VERSION, NextState, Reason, RebootPolicy, RunningSandboxes, SandboxPool,
-    Target,
+    Desired, Disruption, FrozenExtension, NO_VERSION, NextState, OmittedHandler, Reason, RebootPolicy,
+    RunningSandboxes, SandboxPool, Snapshotter, Target,
 };
 use sandbar_rules::{Cause, Cost, NodeState, cost};
 use serde::Serialize;
 
 use crate::cluster::Fleet;
+use crate::commands::eligibility::{handlers, without};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Forecast {
@@ -50,6 +51,14 @@ pub struct Move {
     #[serde(skip)]
     pub keeps: BTreeSet<String>,
     pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub omitted_handlers: Vec<OmittedHandler>,
+    /// containerd's settings for every pod that a new snapshotter changes, unless the node has them so already.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub node_wide_settings: BTreeSet<&'static str>,
+    /// Those that go back to what they were.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub restored_settings: BTreeSet<&'static str>,
 }
 
 impl Move {
@@ -74,6 +83,10 @@ impl Forecast {
                     (!taken.is_empty()).then(|| format!("selects nodes that another pool has: {taken}")),
                 ];
                 forecast.warnings.extend(warnings.into_iter().flatten().map(|text| format!("Pool {name} {text}.")));
+                let nowhere = target.ok().flatten().map(|target| runs_nowhere(fleet, &own, target)).unwrap_or_default();
+                forecast
+                    .warnings
+                    .extend(nowhere.iter().map(|it| format!("Pool {name} has no node that can run {it}.")));
             }
             for row in own {
                 let target = if row.state.is_leaving() { Some(&disabled) } else { target.ok().flatten() };
@@ -87,10 +100,26 @@ impl Forecast {
                 }
             }
         }
+        let is_used =
+            |handler: &str| fleet.pools.values().any(|pool| fleet.has_handler(&pool.spec.extensions, handler));
+        forecast.warnings.extend(fleet.unoffered(is_used));
         forecast.nodes.sort_by(|a, b| (a.kind(), &a.node).cmp(&(b.kind(), &b.node)));
         forecast.unfit.sort_by(|a, b| (&a.message, &a.node).cmp(&(&b.message, &b.node)));
         forecast
     }
+}
+
+/// The handlers that every node goes without. Nodes that can run none are listed as unfit.
+fn runs_nowhere(fleet: &Fleet, rows: &[&sandbar_rules::Row], target: &Target) -> BTreeSet<String> {
+    let nodes = rows.iter().filter(|row| !row.state.is_leaving()).filter_map(|row| fleet.nodes.get(&*row.node));
+    let fit = nodes.filter(|node| fleet.obstacle(node, &target.extensions).is_none());
+    let omitted = fit.map(|node| fleet.omitted(node, &target.extensions).into_iter().map(|it| it.name).collect());
+    omitted.reduce(|all: BTreeSet<_>, own| &all & &own).unwrap_or_default()
+}
+
+fn node_wide_settings(target: &Target) -> BTreeSet<&'static str> {
+    let used = handlers(&target.extensions).filter_map(|(extension, handler)| extension.snapshotter_of(handler));
+    used.flat_map(Snapshotter::node_wide_settings).collect()
 }
 
 fn move_of(fleet: &Fleet, row: &sandbar_rules::Row, pool: &SandboxPool, target: &Target) -> Option<Move> {
@@ -101,7 +130,14 @@ fn move_of(fleet: &Fleet, row: &sandbar_rules::Row, pool: &SandboxPool, target: 
     }
     let known = fleet.target(&row.node, from);
     let desired = fleet.report(&row.node).and_then(|report| report.spec.desired.as_ref()).map(Desired::target);
-    let present = known.as_ref().or(desired.as_ref().filter(|_| !target.is_enabled()));
+    let own_part = |whole: &Target| Target {
+        extensions: without(&whole.extensions, &fleet.omitted(node, &whole.extensions)),
+        ..whole.clone()
+    };
+    let present = known.as_ref().or(desired.as_ref().filter(|_| !target.is_enabled())).map(own_part);
+    let (to_release, omitted_handlers) =
+        (target.is_enabled().then(|| target.release()), fleet.omitted(node, &target.extensions));
+    let (present, target) = (present.as_ref(), &own_part(target));
     let mut change = cost(present.unwrap_or(&Target::disabled()), target).max(Cost::LinkFlip);
 
     let mut notes = Vec::new();
@@ -134,16 +170,24 @@ fn move_of(fleet: &Fleet, row: &sandbar_rules::Row, pool: &SandboxPool, target: 
     };
     let is_mixed = change != Cost::Reboot && target.extensions.iter().any(in_place);
     note_if(is_mixed, "replaces files in place, so running sandboxes cannot keep their version");
+    let omitted: Vec<_> = omitted_handlers.iter().map(|it| &it.name).collect();
+    note_if(!omitted.is_empty(), &format!("without {}", some_of(&omitted, 3)));
+    let [before, after] = [present, Some(target)]
+        .map(|it| it.filter(|_| !fleet.host(node).has_crio()).map(node_wide_settings).unwrap_or_default());
+    note_if(before != after, "changes node-wide settings");
     Some(Move {
         node: node.name_any(),
         pool: pool.name_any(),
         from: from.to_owned(),
         to: target.config_version.clone(),
         from_release: fleet.release(&row.node, from),
-        to_release: target.is_enabled().then(|| target.release()),
+        to_release,
         change,
         keeps: if change == Cost::Reboot { BTreeSet::new() } else { kept },
         notes,
+        omitted_handlers,
+        node_wide_settings: &after - &before,
+        restored_settings: &before - &after,
     })
 }
 
@@ -195,6 +239,31 @@ mod tests {
             unfit.iter().map(|it| (it.node.as_str(), &it.reason)).collect::<Vec<_>>(),
             [("good", &Reason::DeviceMissing)]
         );
+    }
+
+    #[test]
+    fn only_a_node_that_runs_a_handler_pays_for_its_snapshotter_and_gets_its_settings_back() {
+        let mut fleet = sample::mixed();
+        let plain = fleet.extensions.clone();
+        let spec = &mut fleet.extensions.get_mut("gvisor").unwrap().spec;
+        spec.snapshotters = from_value(json!([{"name": "erofs", "type": "Erofs"}])).unwrap();
+        (spec.handlers[1].snapshotter, spec.handlers[1].requires) =
+            (Some("erofs".to_owned()), from_value(json!({"devices": ["/dev/kvm"]})).unwrap());
+        let with_erofs = Target::new(vec![spec.freeze("gvisor").unwrap()]);
+        fleet.reports.get_mut("gpu-node").unwrap().status.as_mut().unwrap().host.as_mut().unwrap().kvm = true;
+        let Forecast { nodes, warnings, .. } = Forecast::of(&fleet, sample::now());
+        let brief = |it: &Move| (it.change, it.notes.join("; "), it.node_wide_settings.len());
+        assert_eq!(brief(&nodes[0]), (Cost::RuntimeRestart, "without tdx; changes node-wide settings".to_owned(), 3));
+        assert_eq!(brief(&nodes[1]), (Cost::LinkFlip, "without gpu, tdx".to_owned(), 0));
+        assert_eq!(warnings[0], "Pool workers has no node that can run tdx.");
+        assert!(warnings[1].contains("example.com/slots"), "{warnings:?}");
+
+        let report = fleet.reports.get_mut("gpu-node").unwrap();
+        let desired = report.spec.desired.as_mut().unwrap();
+        (desired.config_version, desired.extensions) = (with_erofs.config_version.clone(), with_erofs.extensions);
+        report.status.as_mut().unwrap().config_version.as_mut().unwrap().current = Some(with_erofs.config_version);
+        let back = Forecast::of(&Fleet { extensions: plain, ..fleet }, sample::now()).nodes.remove(0);
+        assert_eq!((back.node_wide_settings.len(), back.restored_settings), (0, nodes[0].node_wide_settings.clone()));
     }
 
     #[test]

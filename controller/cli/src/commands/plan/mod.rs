@@ -97,6 +97,14 @@ impl Report {
             "These nodes cannot take it, and would stay as they are:",
             unfit.chunk_by(|a, b| a.message == b.message).map(alike),
         );
+        page.section(
+            "These settings of containerd would change for every pod, where a node does not have them already:",
+            tally(nodes.iter().flat_map(|it| &it.node_wide_settings)),
+        );
+        page.section(
+            "These would go back to what they were:",
+            tally(nodes.iter().flat_map(|it| &it.restored_settings)),
+        );
         page.section("Warnings:", warnings);
         page.gap();
         let by_cost = nodes.chunk_by(|a, b| a.change == b.change);
@@ -114,6 +122,14 @@ impl Report {
         page.text(format!("{changing} Unchanged: {}. Nothing was applied.", unchanged + unfit.len()));
         page
     }
+}
+
+fn tally<'a>(settings: impl Iterator<Item = &'a &'static str>) -> Vec<String> {
+    let mut counts = BTreeMap::new();
+    for setting in settings {
+        *counts.entry(setting).or_default() += 1;
+    }
+    counts.into_iter().map(|(setting, nodes)| format!("{setting}, on {}", counted(nodes, "node"))).collect()
 }
 
 fn describe(cost: Cost) -> (&'static str, Tone) {

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
-use sandbar_api::kata::{CONFIGS, RUST, SHIM, Variant};
+use sandbar_api::kata::{CONFIGS, RUST, SHIM, Tee, Variant};
 use sandbar_api::{Handler, Source};
-use serde_json::Value;
 
 use super::arch::Arch;
-use super::server::{Server, is_hex, source};
+use super::server::Server;
 
 pub const BASE: &str = "https://github.com/kata-containers/kata-containers/releases/download";
 const INDEX: &str = "https://api.github.com/repos/kata-containers/kata-containers/releases";
@@ -18,25 +17,10 @@ pub fn is_release_file(name: &str) -> bool {
     STEMS.iter().any(|stem| name.starts_with(stem))
 }
 
-/// Kata publishes no checksum file, but GitHub lists the digests of recent uploads.
 pub fn sources(server: &Server, version: &Version, shims: &[Shim], arches: &[Arch]) -> Result<Vec<Source>> {
-    let index =
-        server.mirror.is_none().then(|| server.downloads.text(&format!("{INDEX}/tags/{}", version.text)).ok()?);
-    let index: Value = index.flatten().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
-    let listed = |file: &str| {
-        let digest = index["assets"].as_array()?.iter().find(|asset| asset["name"] == file)?["digest"].as_str()?;
-        is_hex(digest.strip_prefix("sha256:")?, 64).then(|| digest.to_owned())
-    };
-    let mut sources = Vec::new();
-    for &arch in arches {
-        for file in version.archives(shims, arch) {
-            let url = format!("{}/{}/{file}", server.mirror.unwrap_or(BASE), version.text);
-            let digest = listed(&file).map_or_else(|| server.downloads.digest(&url), |digest| Ok(Some(digest)))?;
-            let digest = digest.with_context(|| format!("there is no {url}; check --version and --arch"))?;
-            sources.push(source(url, digest, arch));
-        }
-    }
-    Ok(sources)
+    let files = arches.iter().flat_map(|&arch| version.archives(shims, arch).into_iter().map(move |file| (file, arch)));
+    let directory = format!("{}/{}", server.mirror.unwrap_or(BASE), version.text);
+    server.assets(&format!("{INDEX}/tags/{}", version.text), &directory, files, "check --version and --arch")
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +56,10 @@ impl Version {
         }
     }
 
+    pub fn is_since(&self, major: u32, minor: u32) -> bool {
+        self.numbers >= (major, minor, 0)
+    }
+
     pub fn default_shim(&self) -> Shim {
         Shim(if self.numbers >= (4, 0, 0) { "qemu-runtime-rs" } else { "qemu" }.to_owned())
     }
@@ -94,10 +82,11 @@ pub struct Shim(pub String);
 impl Shim {
     pub fn of_handler(handler: &str) -> Result<Self> {
         match handler.strip_prefix("kata-").map(|name| Self(name.to_owned())) {
-            Some(shim) if shim.hypervisor().is_some_and(|it| it != "remote") => Ok(shim),
+            Some(shim) if shim.hypervisor().is_some() => Ok(shim),
             _ => bail!(
                 "Kata has no handler \"{handler}\"; its usual ones are kata-qemu-runtime-rs, kata-clh-runtime-rs, \
-                 kata-dragonball, kata-qemu, kata-clh and kata-fc"
+                 kata-dragonball, kata-qemu, kata-clh, kata-fc, kata-qemu-snp, kata-qemu-tdx, kata-qemu-nvidia-gpu and \
+                 kata-remote"
             ),
         }
     }
@@ -115,15 +104,24 @@ impl Shim {
 
     /// Its table under `[hypervisor]` in Kata's config.
     pub fn hypervisor(&self) -> Option<&'static str> {
-        Some(Variant::of_handler(&self.0).hypervisor?.table)
+        Some(self.variant().hypervisor?.table)
+    }
+
+    pub fn variant(&self) -> Variant<'_> {
+        Variant::of_handler(&self.0)
+    }
+
+    /// Whether its guest gets no files from the node.
+    pub fn pulls_in_guest(&self) -> bool {
+        self.variant().is_confidential() || self.variant().is_remote()
     }
 
     pub fn has_part(&self, parts: &[&str]) -> bool {
         self.0.split('-').any(|part| parts.contains(&part))
     }
 
-    fn is_rust(&self) -> bool {
-        let variant = Variant::of_handler(&self.0);
+    pub fn is_rust(&self) -> bool {
+        let variant = self.variant();
         variant.rust || variant.hypervisor.is_some_and(|it| it.rust)
     }
 
@@ -136,10 +134,18 @@ impl Shim {
         )
     }
 
-    /// What Kata's own RuntimeClasses reserve for the virtual machine.
+    /// What Kata's own RuntimeClasses reserve for the virtual machine. The chart has the same table.
     pub fn overhead(&self) -> BTreeMap<String, String> {
-        let memory = if self.hypervisor() == Some("qemu") { "320Mi" } else { "130Mi" };
-        [("cpu", "250m"), ("memory", memory)].map(|(name, amount)| (name.to_owned(), amount.to_owned())).into()
+        let variant = self.variant();
+        let (cpu, memory) = match (variant.tee(), self.hypervisor()) {
+            _ if variant.has_gpu() => ("1", "10240Mi"),
+            (Some(Tee::SevSnp | Tee::Tdx), _) => ("1", "2048Mi"),
+            (Some(Tee::SecureExecution), _) => ("1", "1024Mi"),
+            (None, Some("remote")) => ("250m", "120Mi"),
+            (None, Some("qemu")) => ("250m", "320Mi"),
+            (None, _) => ("250m", "130Mi"),
+        };
+        [("cpu", cpu), ("memory", memory)].map(|(name, amount)| (name.to_owned(), amount.to_owned())).into()
     }
 }
 

@@ -3,6 +3,7 @@
 mod arch;
 pub mod gvisor;
 pub mod kata;
+pub mod nydus;
 mod server;
 
 pub use arch::Arch;

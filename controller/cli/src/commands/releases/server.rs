@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use regex::Regex;
 use sandbar_api::Source;
 use sandbar_fetch::{Error, Network, Proxy};
+use serde_json::Value;
 
 use super::arch::Arch;
 use crate::output::remark;
@@ -74,6 +75,29 @@ impl<'a> Server<'a> {
             }
         }
         Ok(Self { downloads, mirror: mirror.map(|mirror| mirror.trim_end_matches('/')) })
+    }
+
+    /// Files of a release on GitHub, whose `index` lists the digests of recent uploads.
+    pub(super) fn assets(
+        &self,
+        index: &str,
+        directory: &str,
+        files: impl Iterator<Item = (String, Arch)>,
+        help: &str,
+    ) -> Result<Vec<Source>> {
+        let index = self.mirror.is_none().then(|| self.downloads.text(index).ok()?);
+        let index: Value = index.flatten().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        let listed = |file: &str| {
+            let digest = index["assets"].as_array()?.iter().find(|asset| asset["name"] == file)?["digest"].as_str()?;
+            is_hex(digest.strip_prefix("sha256:")?, 64).then(|| digest.to_owned())
+        };
+        let pinned = |(file, arch): (String, Arch)| {
+            let url = format!("{directory}/{file}");
+            let digest = listed(&file).map_or_else(|| self.downloads.digest(&url), |digest| Ok(Some(digest)))?;
+            let digest = digest.with_context(|| format!("there is no {url}; {help}"))?;
+            Ok(source(url, digest, arch))
+        };
+        files.map(pinned).collect()
     }
 
     /// What `pattern` captures in the makers' `index`, or in the mirror's listing of its top directory.

@@ -1,5 +1,7 @@
 //! `status` as text.
 
+use std::collections::BTreeSet;
+
 use sandbar_api::conditions::{
     self, AGENTS_READY, DEGRADED, EXTENSIONS_READY, PROGRESSING, SANDBOXES_CURRENT, STALLED,
 };
@@ -9,7 +11,7 @@ use sandbar_rules::NodeState;
 
 use super::report::{Extension, Pool, Report, State};
 use crate::cluster::Row;
-use crate::output::{Page, Span, Tone, age, plain};
+use crate::output::{Page, Span, Tone, age, counted, plain, size};
 
 const BAR_WIDTH: usize = 24;
 /// A pool with more nodes shows only a few of each kind.
@@ -73,16 +75,20 @@ impl Report {
 
     fn row<'a>(&self, node: &'a Row, said: &mut Vec<&'a str>) -> Vec<Span> {
         let since = node.since.map_or_else(|| "-".to_owned(), |since| age(since, self.now));
+        let detail = if is_new(&node.message, said) {
+            node.detail()
+        } else {
+            Row { message: "as above".to_owned(), ..node.clone() }.detail()
+        };
+        let omitted: Vec<_> = node.omitted_handlers.iter().map(|it| &it.name).collect();
+        let without = (!omitted.is_empty() && node.state != NodeState::Ineligible)
+            .then(|| format!("without {}", some_of(&omitted, SHOWN_OF_A_KIND)));
         vec![
             plain(&node.node),
             tone(node).of(node.state.as_str()),
             plain(node.releases()),
             plain(since),
-            plain(if is_new(&node.message, said) {
-                node.detail()
-            } else {
-                Row { message: "as above".to_owned(), ..node.clone() }.detail()
-            }),
+            plain(Some(detail).filter(|it| !it.is_empty()).into_iter().chain(without).collect::<Vec<_>>().join("; ")),
         ]
     }
 }
@@ -192,7 +198,27 @@ fn facts<'a>(pool: &'a Pool, said: &mut Vec<&'a str>) -> Vec<Vec<Span>> {
             Some(Reason::from(&condition.reason).remedy()).filter(|it| type_ == EXTENSIONS_READY && !it.is_empty());
         rows.extend(remedy.map(|remedy| [plain(""), plain(remedy)]));
     }
-    rows.into_iter().map(Vec::from).collect()
+    rows.into_iter().chain(differences(pool)).map(Vec::from).collect()
+}
+
+/// What nodes go without, and what else a pool that is well does not show.
+fn differences(pool: &Pool) -> Vec<[Span; 2]> {
+    let mut rows = Vec::new();
+    for omission in &pool.omitted_handlers {
+        let label = if omission.everywhere { Tone::Wary.of("Nowhere") } else { plain("Without") };
+        rows.push([label, plain(omission.describe())]);
+    }
+    rows.extend(pool.warnings.iter().map(|warning| [Tone::Wary.of("Warning"), plain(warning)]));
+    let settings: BTreeSet<_> = pool.nodes.iter().flat_map(|node| &node.node_wide_settings).collect();
+    for setting in settings {
+        let nodes = pool.nodes.iter().filter(|node| node.node_wide_settings.contains(setting)).count();
+        rows.push([plain("Node-wide"), plain(format!("{setting}, on {}", counted(nodes, "node")))]);
+    }
+    let saved: Vec<_> = pool.nodes.iter().filter_map(|node| node.disk_saved_bytes).collect();
+    if let Some(sum) = saved.iter().copied().reduce(i64::saturating_add) {
+        rows.push([plain("Disk saved"), plain(format!("{} in all, on {}", size(sum), counted(saved.len(), "node")))]);
+    }
+    rows
 }
 
 /// `2 enabled, 1 failed to enable`.
@@ -238,6 +264,11 @@ mod tests {
         status.nodes =
             NodeCounts { selected: 3, enabled: 2, unproven: 1, failed_to_enable: 1, ..NodeCounts::default() };
         insta::assert_snapshot!(Report::of(&fleet, &[], sample::now()).page(false).render(false));
+    }
+
+    #[test]
+    fn a_pool_whose_nodes_differ() {
+        insta::assert_snapshot!(Report::of(&sample::mixed(), &[], sample::now()).page(false).render(false));
     }
 
     #[test]

@@ -6,7 +6,7 @@ use sandbar_api::conditions::{self, Condition};
 use sandbar_api::{NodeCounts, SandboxPool};
 use serde::Serialize;
 
-use crate::cluster::{Fleet, Row};
+use crate::cluster::{Fleet, Omission, Row};
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Report {
@@ -29,6 +29,10 @@ pub struct Pool {
     pub counts: NodeCounts,
     pub outdated_sandboxes: i32,
     pub conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub omitted_handlers: Vec<Omission>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// Worst first.
     pub nodes: Vec<Row>,
 }
@@ -64,6 +68,7 @@ impl Report {
                 Extension { name: name.clone(), version: found.and_then(|extension| extension.spec.version.clone()) }
             };
             let (name, status) = (pool.name_any(), pool.status.as_ref());
+            let nodes: Vec<_> = rows.iter().filter(|row| row.pool == name).cloned().collect();
             Pool {
                 state: state_of(pool),
                 paused: pool.spec.rollout.paused,
@@ -72,7 +77,9 @@ impl Report {
                 counts: status.map(|status| status.nodes).unwrap_or_default(),
                 outdated_sandboxes: status.map_or(0, |status| status.outdated_sandboxes),
                 conditions: status.map(|status| status.conditions.clone()).unwrap_or_default(),
-                nodes: rows.iter().filter(|row| row.pool == name).cloned().collect(),
+                omitted_handlers: Omission::of(&nodes),
+                warnings: fleet.unoffered(|handler| fleet.has_handler(&pool.spec.extensions, handler)),
+                nodes,
                 name,
             }
         };

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use sandbar_api::conditions::{AVAILABLE, DEGRADED, PROGRESSING, STEPS};
-use sandbar_api::{Failure, HandlerStatus, HostFacts, NextState, SandboxNodeStatus};
+use sandbar_api::{Failure, HandlerStatus, HostFacts, NextState, SandboxNodeStatus, Verification};
 use sandbar_rules::NodeState;
 use serde::Serialize;
 
 use super::remedy::{commands, joining};
 use crate::cluster::{Cluster, Fleet, Row, agent};
 use crate::commands::status::tone;
-use crate::output::{Output, Page, Span, Tone, age, plain};
+use crate::output::{Output, Page, Span, Tone, age, plain, size};
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -85,6 +85,7 @@ impl Report {
             "Blocked by these pods:",
             self.row.iter().flat_map(|row| &row.blocked_by).map(ToString::to_string),
         );
+        page.section("It goes without these handlers:", self.omitted());
         let is_unsettled = self.row.as_ref().is_some_and(|row| row.state != NodeState::Enabled);
         if let Some(failure) = self.last_failure.as_ref().filter(|_| is_unsettled) {
             let heading = format!("Last failure, {} ago, at the step {}:", age(failure.at.0, now), failure.step);
@@ -108,6 +109,19 @@ impl Report {
         page
     }
 
+    /// Each remedy comes once, after the handlers that share it.
+    fn omitted(&self) -> Vec<String> {
+        let mut omitted: Vec<_> = self.row.iter().flat_map(|row| &row.omitted_handlers).collect();
+        omitted.sort_by_key(|it| &it.reason);
+        let mut lines = Vec::new();
+        for alike in omitted.chunk_by(|a, b| a.reason == b.reason) {
+            lines.extend(alike.iter().map(|it| format!("{}: {}: {}", it.name, it.reason, it.message)));
+            let remedy = Some(alike[0].reason.remedy()).filter(|it| !it.is_empty() && Some(*it) != self.remedy);
+            lines.extend(remedy.map(|remedy| format!("  {remedy}")));
+        }
+        lines
+    }
+
     fn facts(&self) -> Vec<Vec<Span>> {
         let row = self.row.as_ref();
         let host = self.host.as_ref().map(|host| {
@@ -116,6 +130,7 @@ impl Report {
             format!("{} {}, {}, kernel {}, {runtime}, {kvm}", host.os, host.os_version, host.architecture, host.kernel)
         });
         let handler = |it: &HandlerStatus| match &it.guest_kernel {
+            _ if it.verified == Verification::Pod => format!("{} (a pod ran, on the node's kernel)", it.name),
             Some(_) if it.limits_ignored => format!("{} (a sandbox ran, but outside its pod's limits)", it.name),
             Some(kernel) => format!("{} (a sandbox ran, on kernel {kernel})", it.name),
             None => format!("{} (no sandbox has been seen to run)", it.name),
@@ -129,6 +144,8 @@ impl Report {
             ("Step", self.step.as_deref().map(step)),
             ("Cause", row.map(Row::detail)),
             ("Handlers", Some(self.handlers.iter().map(handler).collect::<Vec<_>>().join(", "))),
+            ("Node-wide", row.map(|row| row.node_wide_settings.join("; "))),
+            ("Disk saved", row.and_then(|row| row.disk_saved_bytes).map(size)),
             ("Host", host),
         ];
         let line = |(label, text): (&str, Option<String>)| {
@@ -161,6 +178,13 @@ mod tests {
         fleet.nodes.get_mut("outside").unwrap().metadata.labels = None;
         let page = |node: &String| Report::of(&fleet, node, "ns", sample::now()).page(sample::now()).render(false);
         insta::assert_snapshot!(fleet.nodes.keys().map(page).collect::<Vec<_>>().join("---\n"));
+    }
+
+    #[test]
+    fn a_node_that_goes_without_handlers() {
+        let mut fleet = sample::mixed();
+        fleet.reports.get_mut("plain-a").unwrap().status.as_mut().unwrap().handlers[0].verified = Verification::Pod;
+        insta::assert_snapshot!(Report::of(&fleet, "plain-a", "ns", sample::now()).page(sample::now()).render(false));
     }
 
     #[test]

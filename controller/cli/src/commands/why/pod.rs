@@ -8,7 +8,7 @@ use sandbar_api::keys::{CLOSED_TAINT, ready_label};
 use sandbar_api::text::{masked, some_of};
 use serde::Serialize;
 
-use crate::cluster::{Among, Cluster, Fleet, agent, if_allowed};
+use crate::cluster::{Among, Cluster, Fleet, Omission, Row, agent, if_allowed};
 use crate::output::{Output, Page, Tone, plain};
 
 /// Below this, a sandbox's own processes may not fit beside the pod's.
@@ -126,6 +126,7 @@ impl Report {
     }
 
     fn explain_scheduling(&mut self, fleet: &Fleet, handler: &str, now: Timestamp) {
+        self.findings.extend(fleet.unoffered(|it| it == handler));
         let label = ready_label(handler);
         let labelled: Vec<_> = fleet.nodes.values().filter(|node| node.labels().contains_key(&label)).collect();
         let is_tainted = |node: &k8s_openapi::api::core::v1::Node| {
@@ -139,18 +140,22 @@ impl Report {
                 .push(format!("These nodes serve {handler}, so the scheduler has another reason: {nodes}."));
         }
         self.findings.push(format!("No node serves the handler {handler} now."));
-        let has_it = |name: &String| {
-            fleet.extensions.get(name).is_some_and(|it| it.spec.handlers.iter().any(|it| it.name == handler))
-        };
-        let pools: Vec<_> = fleet.pools.iter().filter(|(_, pool)| pool.spec.extensions.iter().any(has_it)).collect();
+        let pools: Vec<_> =
+            fleet.pools.iter().filter(|(_, it)| fleet.has_handler(&it.spec.extensions, handler)).collect();
         if pools.is_empty() {
             self.findings.push("No pool installs it.".to_owned());
         }
         let rows = fleet.rows(now);
         for (name, _) in pools {
-            self.findings.push(match rows.iter().find(|row| row.pool == *name) {
-                Some(row) => format!("In the pool {name}, {} is {}. {}", row.node, row.state.as_str(), row.detail()),
-                None => format!("The pool {name} installs it, but selects no node."),
+            let own: Vec<_> = rows.iter().filter(|row| row.pool == *name).cloned().collect();
+            let omission = Omission::of(&own).into_iter().find(|it| it.handler == handler && it.everywhere);
+            let has_it = |row: &&Row| row.omitted_handlers.iter().all(|it| it.name != handler);
+            self.findings.push(match (omission, own.iter().find(has_it).or(own.first())) {
+                (Some(omission), _) => format!("In the pool {name}, {}.", omission.describe()),
+                (_, Some(row)) => {
+                    format!("In the pool {name}, {} is {}. {}", row.node, row.state.as_str(), row.detail())
+                }
+                (_, None) => format!("The pool {name} installs it, but selects no node."),
             });
             self.commands.push(format!("kubectl sandbar why pool/{name}"));
         }
@@ -160,11 +165,12 @@ impl Report {
         if fleet.status(node).is_some_and(|status| status.handlers.iter().any(|it| it.name == handler)) {
             return self.findings.push(format!("The node reports that {handler} works there."));
         }
-        let detail = fleet
-            .rows(now)
-            .iter()
-            .find(|row| row.node == node)
-            .map_or("No pool selects it.".to_owned(), crate::cluster::Row::detail);
+        let explain = |row: &Row| match row.omitted_handlers.iter().find(|it| it.name == handler) {
+            Some(omitted) => format!("{}: {}", omitted.reason, omitted.message),
+            None => row.detail(),
+        };
+        let detail =
+            fleet.rows(now).iter().find(|row| row.node == node).map_or("No pool selects it.".to_owned(), explain);
         self.findings.push(format!("sandbar does not serve {handler} on that node. {detail}"));
         self.commands.push(format!("kubectl sandbar why {node}"));
     }
@@ -220,5 +226,21 @@ mod tests {
         ];
         let pages = pods.map(|pod| Report::of(&sample::fleet(), &pod, sample::now()).page().render(false));
         insta::assert_snapshot!(pages.join("---\n"));
+    }
+
+    #[test]
+    fn a_handler_that_nodes_go_without_or_a_resource_that_none_offers() {
+        let mut fleet = sample::mixed();
+        let findings =
+            |fleet: &Fleet, node, class| Report::of(fleet, &sample::pod("a", node, class), sample::now()).findings;
+        assert_eq!(
+            findings(&fleet, None, "tdx")[1],
+            "In the pool workers, no node can run tdx (gpu-node: FileMissing: there is no /tdx)."
+        );
+        assert!(findings(&fleet, Some("plain-a"), "gpu")[0].ends_with("FileMissing: there is no /gpu"));
+        assert!(findings(&fleet, None, "gpu")[0].contains("asks for example.com/slots, which no node offers"));
+        let status = fleet.nodes.get_mut("gpu-node").unwrap().status.as_mut().unwrap();
+        status.allocatable = from_value(json!({"example.com/slots": "4"})).unwrap();
+        assert!(!findings(&fleet, None, "gpu").concat().contains("slots"));
     }
 }

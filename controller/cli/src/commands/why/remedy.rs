@@ -9,7 +9,7 @@ use crate::cluster::{Fleet, Row};
 use crate::parse::args;
 
 /// Reasons that an edit of an extension corrects.
-const IN_THE_EXTENSION: [Reason; 9] = [
+const IN_THE_EXTENSION: [Reason; 10] = [
     Reason::DigestMismatch,
     Reason::DownloadFailed,
     Reason::NoMatchingSource,
@@ -19,6 +19,7 @@ const IN_THE_EXTENSION: [Reason; 9] = [
     Reason::InvalidConfig,
     Reason::ProbeFailed,
     Reason::NotSandboxed,
+    Reason::DeviceInUse,
 ];
 
 pub fn commands(fleet: &Fleet, row: &Row, namespace: &str) -> Vec<String> {
@@ -29,6 +30,9 @@ pub fn commands(fleet: &Fleet, row: &Row, namespace: &str) -> Vec<String> {
     let mut commands = match reason {
         Some(Reason::Held) => return vec![format!("kubectl sandbar release {node}")],
         Some(Reason::NodeNotReady) => vec![format!("kubectl describe node {node}")],
+        Some(Reason::WaitingForDependency) => {
+            vec![format!("kubectl get pods -A --field-selector spec.nodeName={node}")]
+        }
         _ if *state == NodeState::Unknown || *reason == Some(Reason::AgentNotRunning) => {
             vec![format!("kubectl -n {namespace} describe pods --field-selector spec.nodeName={node}")]
         }
