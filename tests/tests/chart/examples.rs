@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use sandbar_api::{SandboxExtension, SandboxPool, keys};
+use sandbar_api::{SandboxExtension, SandboxPool, Verification, keys};
 use sandbar_tests::{Object, Value, json, lab_tool, repository, run};
 
 use crate::support::{CLUSTER, accepted, documents, find, read, render};
@@ -18,7 +18,7 @@ fn install_yaml_is_what_the_chart_renders() {
 fn every_example_is_accepted_and_complete() {
     let entries = fs::read_dir(repository("manifests/examples")).unwrap().map(|entry| entry.unwrap().path());
     let files: Vec<_> = entries.filter(|path| path.is_file()).collect();
-    assert!(files.len() >= 7, "{files:?}");
+    assert!(files.len() >= 17, "{files:?}");
     for file in files {
         let (text, file) = (fs::read_to_string(&file).unwrap(), file.display());
         assert_eq!(text.contains(&"0".repeat(64)), text.contains("PLACEHOLDER"), "{file} must own up to a placeholder");
@@ -27,7 +27,12 @@ fn every_example_is_accepted_and_complete() {
         assert!(!pools.is_empty(), "{file} has no pool");
         for name in pools.into_iter().flat_map(|pool| parse::<SandboxPool>(pool).spec.extensions) {
             let extension: SandboxExtension = parse(find(&objects, "SandboxExtension", &name));
-            for handler in extension.spec.freeze(&name).unwrap().handlers {
+            let frozen = extension.spec.freeze(&name).unwrap();
+            for handler in &frozen.handlers {
+                assert_eq!(handler.snapshotter.is_some(), frozen.snapshotter_of(handler).is_some(), "{file}");
+                let starts_machines =
+                    handler.verification() != Verification::Handler || handler.is_verified_periodically(frozen.runtime);
+                assert!(!(handler.is_remote(frozen.runtime) && starts_machines), "{file} would cost money");
                 let guards = |class: &Value| {
                     // Uninstalling deletes by this label, since a class of the same name may be someone else's.
                     class["handler"] == handler.name
