@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use sandbar_agent::cluster::Cluster;
 use sandbar_agent::model::{ApiError, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, View};
-use sandbar_api::{SandboxNodeStatus, conditions};
+use sandbar_api::{HandlerStatus, SandboxNodeStatus, Verification, conditions};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -58,8 +58,14 @@ impl Cluster for SimulatedCluster {
 
     fn write_status(&self, sandbox_node: &SandboxNodeView, status: &SandboxNodeStatus) -> Result<(), ApiError> {
         let claims = conditions::is_true(&status.conditions, conditions::AVAILABLE) && self.machine.served().is_some();
+        let can_run = |it: &HandlerStatus| match it.verified {
+            Verification::Handler if it.message.is_none() => {
+                self.machine.served().is_some_and(|all| all.contains(&it.name))
+            }
+            _ => self.machine.can_run(&it.name),
+        };
         assert!(
-            !claims || self.machine.can_run("runsc"),
+            !claims || (!status.handlers.is_empty() && status.handlers.iter().all(can_run)),
             "{} calls itself Available and is not: {status:?}",
             self.name
         );

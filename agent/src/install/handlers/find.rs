@@ -74,11 +74,13 @@ fn below(root: &Root, files: &Path, runtime: Runtime, handler: &Handler) -> Resu
         Some(shim) if runtime != Runtime::Kata => (shim, base_config),
         shim => {
             let given = kata::Given { shim, config: base_config };
-            let (shim, config) =
-                kata::choose(root, files, release.as_deref(), &handler.name, &given).ok_or_else(|| {
-                    missing(format!("no Kata shim and config {place} fit this name; set `shim` and `baseConfig`"))
-                })?;
-            (shim, Some(config))
+            let chosen = kata::choose(root, files, release.as_deref(), &handler.name, &given);
+            // Packages ship no config for peer pods, and one needs no file of the release.
+            let is_whole = handler.is_remote(runtime) && handler.config.is_some();
+            let own = given.shim.filter(|_| is_whole).map(|shim| (shim, None));
+            chosen.map(|(shim, config)| (shim, Some(config))).or(own).ok_or_else(|| {
+                missing(format!("no Kata shim and config {place} fit this name; set `shim` and `baseConfig`"))
+            })?
         }
     };
     let names_runsc =
@@ -216,6 +218,17 @@ mod tests {
             (&["gvisor.tar.gz!"], "It holds gvisor.tar.gz"),
         ] {
             assert!(in_payload(Runtime::GVisor, paths).contains(said), "{}", in_payload(Runtime::GVisor, paths));
+        }
+    }
+
+    #[test]
+    fn only_peer_pods_need_no_shipped_config() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = Root::new(dir.path());
+        root.write(Path::new("/usr/bin/shim"), b"".as_slice(), 0o755).unwrap();
+        for (name, is_found) in [("kata-remote", true), ("kata-qemu", false)] {
+            let handler = Handler { shim: Some("/usr/bin/shim".into()), config: Some(String::new()), ..named(name) };
+            assert_eq!(files(&root, Path::new("/"), Runtime::Kata, &handler).is_ok(), is_found);
         }
     }
 

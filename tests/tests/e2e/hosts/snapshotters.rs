@@ -45,6 +45,7 @@ pub fn erofs_and_blockfile(solo: &Solo) {
         json!([{"name": "layers", "type": "Erofs"}, {"name": "blocks", "type": "Blockfile", "size": "256Mi"}]);
 
     let report = solo.enable("1", &spec);
+    node.sh("for layer in $(cat /run/layers); do ctr -n k8s.io content get $layer >/dev/null; done");
     let node_wide =
         ["discard_unpacked_layers = false", "use_local_image_pull = true", r#"default = [\"erofs\", \"walking\"]"#];
     assert_has(&report["status"]["nodeWideSettings"].to_string(), &node_wide);
@@ -62,6 +63,8 @@ pub fn erofs_and_blockfile(solo: &Solo) {
 
 pub fn nydus(solo: &Solo) {
     let Solo { cluster, node } = solo;
+    // A lab node's root is an overlay, on which no container's can sit.
+    node.sh("mkdir /var/lib/{,containerd/}nydus; mount --bind /var/lib/{containerd/,}nydus");
     let before = node.snapshot();
     let script = format!(
         "mkdir bin; cp '{}'/usr/bin/containerd-nydus-grpc bin/; tar -cf \"$OUT\" bin",
