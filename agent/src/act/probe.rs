@@ -50,7 +50,9 @@ pub(super) fn run(
         }
     }
     if probe.images == Images::InGuest {
-        warn_of_short_timeout(&NodeSettings::read(host, observed, cancelled));
+        if let Some(warning) = warning_about(NodeSettings::read(host, observed, cancelled).request_timeout()) {
+            tracing::warn!(handler = probe.handler, "{warning}");
+        }
         outcome = of_guest_pull(outcome);
     }
     let was_launched = || pins::mark_of_probe(&pod).is_some_and(|mark| host.root.exists(&mark));
@@ -99,12 +101,30 @@ fn of_guest_pull(outcome: PodOutcome) -> PodOutcome {
     }
 }
 
-fn warn_of_short_timeout(node: &NodeSettings) {
-    let timeout = node.request_timeout();
-    if Settings::parse_duration(timeout).is_ok_and(|timeout| timeout < AMPLE_FOR_A_PULL) {
-        tracing::warn!(
-            timeout,
-            "a guest's pull of a large image will be cut off; raise the kubelet's runtimeRequestTimeout to 10m"
+fn warning_about(timeout: &str) -> Option<String> {
+    Settings::parse_duration(timeout)
+        .is_ok_and(|timeout| timeout < AMPLE_FOR_A_PULL)
+        .then(|| format!("the kubelet cuts a guest's pull off after {timeout}; raise its runtimeRequestTimeout to 10m"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guest_that_cannot_pull_blames_no_version() {
+        let outcome = |why: &str| of_guest_pull(PodOutcome::Failed(why.to_owned()));
+        let unreachable =
+            "StartError: rpc status: Status { code: INTERNAL, message: \"[CDH] [ERROR]: Image Pull error\" }";
+        assert!(
+            matches!(outcome(unreachable), PodOutcome::NoAnswer(why) if why.contains("mirrors") && why.contains("CDH"))
         );
+        assert!(matches!(outcome("qemu: failed to set up SEV-SNP"), PodOutcome::Failed(_)));
+    }
+
+    #[test]
+    fn a_kubelet_that_would_cut_a_pull_off_is_named() {
+        let warns = ["2m", "2m0s", "9m59s", "10m", "600s", "1h"].map(|timeout| warning_about(timeout).is_some());
+        assert_eq!(warns, [true, true, true, false, false, false]);
     }
 }

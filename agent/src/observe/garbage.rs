@@ -40,16 +40,17 @@ pub(super) fn find(host: Host, store: &Store, observed: &Observed, background: &
         reboot_request::FILE.into(),
     ];
     let empty_dirs: Vec<PathBuf> = dirs.filter(|dir| root.is_removable_dir(dir)).collect();
+    let mut snapshotters =
+        if is_orphaned || good.needs_restart() { Vec::new() } else { entries(host, &layout.snapshotters()) };
+    snapshotters.retain(|dir| good.snapshotters().all(|(_, it, _)| snapshotters::dir(layout, it) != *dir));
     let is_abandoned = state.last_good.is_none()
         && !is_orphaned
         && empty_dirs.is_empty()
+        && snapshotters.is_empty()
         && background.staging.is_empty()
         && !observed.guard_present;
     let is_os_known = good.os().is_settled() && good.blocker.is_none() && good.unstaged().is_none();
     let is_unwanted = |name: &&String| is_os_known && !good.extensions.iter().any(|it| it.packages.contains(name));
-    let mut snapshotters =
-        if is_orphaned || good.needs_restart() { Vec::new() } else { entries(host, &layout.snapshotters()) };
-    snapshotters.retain(|dir| good.snapshotters().all(|(_, it, _)| snapshotters::dir(layout, it) != *dir));
     Garbage {
         snapshotters,
         paths,

@@ -33,7 +33,8 @@ pub fn check_data_dir(root: &Root, snapshotter: &Snapshotter) -> Result<()> {
 pub fn claim_data_dir(root: &Root, snapshotter: &Snapshotter) -> Result<()> {
     let note = "containerd's database refers to what is here. Without it, pulls fail with `already exists`.\n";
     check_data_dir(root, snapshotter)?;
-    root.write(&data_dir(snapshotter).join(MARKS[0]), note.as_bytes(), 0o644)
+    let mark = data_dir(snapshotter).join(MARKS[0]);
+    if root.exists(&mark) { Ok(()) } else { root.write(&mark, note.as_bytes(), 0o644) }
 }
 
 pub fn service(host: Host, dir: &Path, extension: &ResolvedExtension, snapshotter: &Snapshotter) -> Result<Service> {

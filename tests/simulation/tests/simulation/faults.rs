@@ -40,13 +40,15 @@ fn snapshotters_survive_every_fault() {
     let with_nydus = |config| objects::with_nydus(extension("preinstalled", "one"), config);
     objects::offer_nydus(&machine);
     // It stays for good, so a failed change could not be compared with a host that never had it.
-    machine.write("/var/lib/nydus/nydus.db", "");
+    machine.write("/var/lib/nydus/.sandbar", "");
     fresh.set_extension(with_nydus(""));
     fresh.settle(HORIZON, |_| ());
     let enabled = survives("preinstalled", "enable with Nydus", &fresh, &|world| world.select(NODE, true), "Enabled");
     let broken = |world: &World| world.set_extension(with_nydus("log.level = 'broken'"));
     survives("preinstalled", "rollback of Nydus", &enabled, &broken, "Failed");
-    survives("preinstalled", "disable with Nydus", &enabled, &|world| world.select(NODE, false), "Disabled");
+    let disabled =
+        survives("preinstalled", "disable with Nydus", &enabled, &|world| world.select(NODE, false), "Disabled");
+    assert_eq!(disabled.nodes[NODE].machine.snapshot(), machine.snapshot());
 }
 
 #[test]
