@@ -132,7 +132,8 @@ impl Forward<'_> {
 
     fn change_os(&self) -> Option<Decision> {
         let os = self.diff.os();
-        if (!os.is_settled() || prepare::needs_restart(self.context, self.diff))
+        let touches_a_snapshotter = self.diff.find(|it| matches!(it, Difference::Snapshotter(..))).is_some();
+        if (!os.is_settled() || touches_a_snapshotter || prepare::needs_restart(self.context, self.diff))
             && !(self.progress.guarded && self.context.observed.guard_present)
         {
             return Some(self.apply(Step::ArmGuard, "the container runtime may not survive what follows"));

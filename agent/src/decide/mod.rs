@@ -37,13 +37,15 @@ pub use node_parts::NodePart;
 use sandbar_api::SandboxNodeStatus;
 pub use status::{events, unreadable_status};
 
-use crate::model::{Action, Job, pool_version};
+use crate::model::{Action, Job, Step, pool_version};
 
 /// Soon enough to report a container runtime that hangs within half a minute.
 const POLL: Duration = Duration::from_secs(8);
 
 pub struct Plan {
     pub action: Option<Action>,
+    /// The action goes first, and the cluster is told afterwards.
+    pub is_silent: bool,
     /// The jobs that should be running. Any other is cancelled.
     pub jobs: Vec<Action>,
     pub node: NodeEdit,
@@ -89,6 +91,10 @@ pub fn decide(context: &Context) -> Plan {
     let scheduling = scheduling::decide(context, &decision, next_is_staged);
     let node = node::edit(context, &scheduling);
     let status = SandboxNodeStatus { repair, ..status::of(context, &decision, &scheduling, &node) };
+    // A check may take long, and a broken node must not stay open meanwhile.
+    let is_check = |step: &Step| matches!(step, Step::CheckAdmission(_) | Step::CheckConfig(_));
+    let is_silent = |it: &Action| it.step.is_silent() && !(is_check(&it.step) && decision.broken.is_some());
+    let is_silent = decision.action.as_ref().is_some_and(is_silent);
     let Decision { action, mut jobs, requeue, poll, .. } = decision;
     // An outage, or a moment in which a decision is about something else, is no reason to start over.
     let goes_on = |running: &&Action| match running.job() {
@@ -97,5 +103,12 @@ pub fn decide(context: &Context) -> Plan {
         _ => true,
     };
     jobs.extend(context.memory.running.iter().filter(goes_on).cloned());
-    Plan { action, jobs, node, status, requeue: Requeue { at: requeue, poll: poll.unwrap_or(POLL).min(POLL) } }
+    Plan {
+        action,
+        is_silent,
+        jobs,
+        node,
+        status,
+        requeue: Requeue { at: requeue, poll: poll.unwrap_or(POLL).min(POLL) },
+    }
 }

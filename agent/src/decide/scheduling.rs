@@ -42,7 +42,7 @@ pub(super) fn decide(context: &Context, decision: &Decision, next_is_staged: boo
     let labelled: BTreeSet<String> = concerned.iter().filter(is_labelled).cloned().collect();
 
     let in_doubt = !labelled.is_subset(&open) && (!starting || !decision.probed.is_empty());
-    // Only a change to the container runtime or the OS can get in the way of a pod.
+    // Only a change to the container runtime, a snapshotter or the OS can get in the way of a pod.
     let is_risky = change.is_some_and(|change| change.progress.guarded);
     let proven = if is_proven { working } else { BTreeSet::new() };
     let at_desired = observed.desired.as_ref().is_some_and(|desired| desired.version() == observed.last_good.version());

@@ -130,7 +130,7 @@ impl Agent {
         // Nothing is worth saying before the container runtime is back.
         let is_rescuing = self.store.state().is_rolling_back() && observed.cri().is_none();
         let told = match &plan.action {
-            Some(action) if action.step.is_silent() || is_rescuing => Err(Untold::default()),
+            Some(_) if plan.is_silent || is_rescuing => Err(Untold::default()),
             _ => self.publish(&observed, view.as_ref(), &plan),
         };
         let may_go = |action: &&Action| told.is_ok() || !action.needs_api();

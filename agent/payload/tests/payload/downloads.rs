@@ -67,7 +67,8 @@ fn an_endless_body_meets_the_limit() {
 #[test]
 fn a_silent_server_is_given_up() {
     let mut host = Host::new(Shape::Tree);
-    host.limits.pace.stall = Duration::from_millis(200);
+    // Ample, or on a busy machine the bytes that do come would count as too slow.
+    host.limits.pace.stall = Duration::from_secs(2);
     for sent in [0, 70] {
         let server = Server::raw(None, move |_, connection| {
             connection.write_all(&reply("200 OK", &archive())[..sent]).unwrap();

@@ -99,7 +99,9 @@ fn a_change_takes_the_first_step_that_the_host_needs() {
 fn the_config_in_effect_is_checked_once_and_before_the_change() {
     let started = |invocation: &'static str| {
         move |it: &mut Case| {
-            it.observed.loaded_config = Some(LoadedConfig { invocation: invocation.into(), digest: String::new() });
+            let loaded = LoadedConfig { invocation: invocation.into(), digest: String::new() };
+            assert!(it.state.apply(Event::ConfigLoaded(loaded.clone())));
+            it.observed.loaded_config = Some(loaded);
         }
     };
     let granted = || Case::granted(&target("runsc", "bb"), &[config()]).with(started("1"));
