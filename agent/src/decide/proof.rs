@@ -237,9 +237,8 @@ impl Proof {
                 Ok(true)
             }
             (ProbeKind::Sandbox, PodOutcome::OnNodeKernel) => {
-                let message = format!(
-                    "handler {handler} ran the probe pod on the node's own kernel; correct its shim, or set verify to Pod"
-                );
+                let message =
+                    format!("handler {handler} ran the probe pod on the node's own kernel; correct its shim or verify");
                 Err(error(Reason::NotSandboxed, message))
             }
             (ProbeKind::Sandbox, PodOutcome::Failed(why) | PodOutcome::TimedOut(why)) => {

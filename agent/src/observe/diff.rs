@@ -63,7 +63,12 @@ impl Comparison<'_> {
         let runtime = self.runtime.runtime.as_ref().filter(|_| has_files);
         let down = runtime.and_then(|runtime| blocker.or(snapshotters::differences(host, runtime, &resolved)));
         // A snapshotter whose device has gone cannot be repaired.
-        let is_needed = |it: &Difference| !matches!(it, Difference::Snapshotter(_, users) | Difference::NotLoaded(_, users) if users.iter().all(|it| unmet.get(it).is_some_and(|lack| !lack.is_transient())));
+        let is_needed = |it: &Difference| match it {
+            Difference::Snapshotter(_, users) | Difference::NotLoaded(_, users) => {
+                users.iter().any(|it| unmet.get(it).is_none_or(Error::is_transient))
+            }
+            _ => true,
+        };
 
         let (plan, served) =
             (plan.unwrap_or_default(), self.runtime.cri.as_ref().ok().and_then(|it| it.handlers.as_ref()));

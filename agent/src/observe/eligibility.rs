@@ -85,7 +85,7 @@ pub fn check_snapshotters(host: Host, runtime: &Runtime, resolved: &Resolved) ->
         })?;
         if !working.contains(wanted) {
             let message = format!(
-                "handler {} needs the snapshotter {wanted}; set it up on the node, or add it to the extension's snapshotters",
+                "handler {} needs the snapshotter {wanted}; set it up on the node, or in spec.snapshotters",
                 handler.name
             );
             return Err(Error::new(Reason::RuntimeUnsupported, message));

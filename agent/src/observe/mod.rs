@@ -3,6 +3,7 @@
 mod diff;
 mod eligibility;
 mod garbage;
+mod hardware;
 mod loaded;
 mod needs;
 mod origins;

@@ -1,21 +1,18 @@
 //! Which handlers this host can run, from the host itself. Nothing here changes it.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use sandbar_api::{
-    FrozenExtension, Handler, KVM, NVIDIA_DRIVER, Need, Reason, RequiredFile, Snapshotter, SnapshotterType, Target,
-    X86_VIRTUALIZATION, text,
+    FrozenExtension, Handler, KVM, NVIDIA_DRIVER, Need, Reason, Snapshotter, SnapshotterType, Target, text,
 };
-use sandbar_runtime_config::glob_matches;
 
+use super::hardware::{self, start_of};
 use crate::host::{Host, QUERY_TIMEOUT};
 use crate::install::{handlers, modules, snapshotters};
 use crate::model::{Error, ObservedRuntime, Result, State, narrowed, pool_version, resolve};
 
-const MOST_MATCHES: usize = 1024;
 /// Older ones lack `--sort`, which containerd passes.
 const LEAST_MKFS_EROFS: [u32; 3] = [1, 8, 2];
 
@@ -99,32 +96,28 @@ impl<'a> Needs<'a> {
         let (host, snapshotter) = (self.host, extension.snapshotter_of(handler));
         let mut needs = extension.needs_of(handler);
         needs.extend(snapshotter.into_iter().flat_map(snapshotters::needs));
-        let is_to_load = |it: &Need| matches!(it, Need::Module(it) if !modules::is_loaded(host, it) && !modules::is_listed(host, it));
-        let to_load: Vec<&Need> = needs.iter().filter(|it| is_to_load(it)).collect();
-        let is_kvm = |it: &&Need| matches!(it, Need::Module(name) if name.starts_with("kvm"));
+        let modules = needs.iter().filter_map(|it| if let Need::Module(name) = it { Some(name) } else { None });
+        let to_load: Vec<_> =
+            modules.filter(|it| !modules::is_loaded(host, it) && !modules::is_listed(host, it)).collect();
+        // A module that is yet to be loaded may bring a device.
+        let may_come = |device: &String| {
+            let is_disk = snapshotter.is_some_and(|it| it.device.as_ref() == Some(device));
+            !is_disk && to_load.iter().any(|module| !device.starts_with(KVM) || module.starts_with("kvm"))
+        };
         for need in &needs {
             let checked = match need {
-                Need::Module(_) if !to_load.contains(&need) => Ok(()),
-                // A module that is yet to be loaded may bring a device.
-                Need::Device(it) if it.starts_with(KVM) && to_load.iter().any(is_kvm) => Ok(()),
-                Need::Device(it)
-                    if !it.starts_with(KVM)
-                        && !to_load.is_empty()
-                        && snapshotter.is_none_or(|own| own.device.as_ref() != Some(it)) =>
-                {
-                    Ok(())
-                }
+                Need::Module(name) if !to_load.contains(&name) => Ok(()),
+                Need::Device(device) if may_come(device) => Ok(()),
                 Need::KnownNvidiaDriver => self.check_driver(extension, handler),
-                _ => self.known.entry(need.clone()).or_insert_with(|| check(host, need)).clone(),
+                _ => self.known.entry(need.clone()).or_insert_with(|| hardware::check(host, need)).clone(),
             };
             if matches!(need, Need::PeerPodAdaptor(_)) {
                 self.look_again(20);
             }
             checked.map_err(|mut error| {
                 let flags = needs.iter().filter(|it| matches!((need, it), (Need::Device(_), Need::CpuFlag(_))));
-                error
-                    .message
-                    .extend(flags.filter_map(|it| check(host, it).err()).map(|it| format!(", and {}", it.message)));
+                let lacks = flags.filter_map(|it| hardware::check(host, it).err());
+                error.message.extend(lacks.map(|it| format!(", and {}", it.message)));
                 error
             })?;
         }
@@ -187,102 +180,4 @@ impl<'a> Needs<'a> {
         };
         self.answers.entry(program.to_owned()).or_insert_with(ask).1.clone()
     }
-}
-
-fn check(host: Host, need: &Need) -> Result<()> {
-    let facts = host.facts;
-    let (reason, lack) = match need {
-        Need::Arch(any) => (
-            Reason::ArchitectureUnsupported,
-            (!any.contains(&facts.architecture))
-                .then(|| format!("it needs {}, and the node is {}", any.join(" or "), facts.architecture)),
-        ),
-        Need::Device(any) => {
-            let errors: Option<Vec<_>> =
-                any.split('|').map(|it| host.system.open_device(Path::new(it)).err()).collect();
-            (
-                Reason::DeviceMissing,
-                errors.and_then(|all| Some(format!("{} does not open: {}", any.replace('|', " or "), all.first()?))),
-            )
-        }
-        Need::CpuFlag(any) => {
-            let applies = any != X86_VIRTUALIZATION || facts.architecture == "amd64";
-            let lacks = applies && !any.split('|').any(|flag| facts.cpu_flags.contains(flag));
-            (Reason::CpuFlagMissing, lacks.then(|| format!("the processor has no flag {}", any.replace('|', " or "))))
-        }
-        Need::Module(name) => {
-            let is_found = host.system.run(&["modprobe", "--dry-run", name], QUERY_TIMEOUT).is_ok_and(|it| it.success);
-            (
-                Reason::KernelModuleMissing,
-                (!is_found).then(|| format!("modprobe finds no module {name} for kernel {}", facts.kernel)),
-            )
-        }
-        Need::File(file) => (Reason::FileMissing, lack_of_file(host, file)),
-        Need::VfioGpu => (Reason::DeviceMissing, lack_of_gpu(host).map(str::to_owned)),
-        Need::KnownNvidiaDriver => (Reason::DriverUnsupported, None),
-        Need::PeerPodAdaptor(socket) => (
-            Reason::WaitingForDependency,
-            (!host.system.is_listening(Path::new(socket)))
-                .then(|| format!("cloud-api-adaptor does not answer at {socket}")),
-        ),
-    };
-    lack.map_or(Ok(()), |lack| Err(Error::new(reason, lack)))
-}
-
-/// No message quotes a file, which may hold a secret.
-fn lack_of_file(host: Host, RequiredFile { path, contains }: &RequiredFile) -> Option<String> {
-    let found = matches(host, path);
-    let holds = |file: &PathBuf, any: &String| {
-        start_of(host, file).is_some_and(|text| any.split('|').any(|it| text.contains(it)))
-    };
-    match contains {
-        _ if found.is_empty() => Some(format!("{path} does not exist")),
-        Some(any) if !found.iter().any(|file| holds(file, any)) => {
-            Some(format!("{path} does not hold {}", any.replace('|', " or ")))
-        }
-        _ => None,
-    }
-}
-
-fn lack_of_gpu(host: Host) -> Option<&'static str> {
-    let mut gpus = matches(host, "/sys/bus/pci/devices/*");
-    gpus.retain(|device| start_of(host, &device.join("vendor")).is_some_and(|vendor| vendor.trim() == "0x10de"));
-    let is_bound =
-        |gpu: &PathBuf| host.root.link_target(&gpu.join("driver")).is_some_and(|it| it.ends_with("vfio-pci"));
-    match () {
-        () if gpus.is_empty() => Some("the node has no NVIDIA GPU"),
-        () if matches(host, "/sys/kernel/iommu_groups/*").is_empty() => {
-            Some("the IOMMU is off; turn it on in the firmware and the kernel's command line")
-        }
-        () if !gpus.iter().any(is_bound) => {
-            Some("no NVIDIA GPU is bound to vfio-pci; NVIDIA's GPU operator does that for vm-passthrough")
-        }
-        () => None,
-    }
-}
-
-fn matches(host: Host, pattern: &str) -> Vec<PathBuf> {
-    let mut found = pattern.split('/').fold(vec![PathBuf::from("/")], |dirs, part| {
-        let within = |dir: &PathBuf| {
-            let names = if part.contains(['*', '?']) {
-                host.root.names(dir).unwrap_or_default()
-            } else {
-                vec![part.to_owned()]
-            };
-            names
-                .into_iter()
-                .filter(|name| name == part || glob_matches(part, name))
-                .map(|name| dir.join(name))
-                .collect::<Vec<_>>()
-        };
-        dirs.iter().flat_map(within).take(MOST_MATCHES).collect()
-    });
-    found.retain(|path| host.root.metadata(path).is_some());
-    found
-}
-
-fn start_of(host: Host, file: &Path) -> Option<String> {
-    let mut bytes = Vec::new();
-    host.root.open(file).ok()?.take(64 << 10).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -5,7 +5,8 @@
 //! then        the pool's metadata, and its data
 //! ```
 //!
-//! Only a blank device gets that line, and only a device with that line is ever mapped.
+//! Only a blank device gets that line, and only a device with that line and zeros after it is ever mapped. The line
+//! alone would not do: a partition table leaves it in place, as boot code.
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
@@ -21,6 +22,9 @@ use crate::host::Root;
 use crate::model::{Error, Result};
 
 const MAGIC: &str = "sandbar-thin-pool 1 ";
+const LONGEST_LINE: usize = 64;
+/// As much as the script reads.
+const HEAD: usize = 128 << 10;
 const MIB: u64 = 1 << 20;
 const LEAST_MIB: u64 = 256;
 const SAMPLES: u64 = 64;
@@ -47,8 +51,9 @@ fn open_if_blank(root: &Root, device: &Path, to_write: bool) -> Result<Option<(F
         Some(Errno::EBUSY) => refuse("is mounted, or part of another device; name another"),
         _ => Error::new(Reason::DeviceMissing, format!("cannot read {}: {error}", device.display())),
     };
-    let (real, mut head) = (root.locate(device).map_err(unreadable)?, [0; MAGIC.len()]);
-    if File::open(&real).and_then(|file| file.read_exact_at(&mut head, 0)).is_ok() && head == MAGIC.as_bytes() {
+    let (real, mut head) = (root.locate(device).map_err(unreadable)?, vec![0; HEAD]);
+    let is_read = File::open(&real).and_then(|file| file.read_exact_at(&mut head, 0)).is_ok();
+    if is_read && head.starts_with(MAGIC.as_bytes()) && head[LONGEST_LINE..].iter().all(|byte| *byte == 0) {
         return Ok(None);
     }
     // The kernel refuses this for a device that is in use, and lets nobody mount it meanwhile.
@@ -106,6 +111,25 @@ mod tests {
         let mut head = [0; 64];
         file.read_exact_at(&mut head, 0).unwrap();
         (said[0].clone(), String::from_utf8_lossy(&head).trim_end_matches('\0').to_owned())
+    }
+
+    #[test]
+    fn a_pool_that_someone_has_partitioned_since_is_ours_no_more() {
+        let dir = tempfile::tempdir().unwrap();
+        let (root, disk) = (Root::new(dir.path()), dir.path().join("disk"));
+        let file = File::create_new(&disk).unwrap();
+        file.set_len(SIZE).unwrap();
+        claim(&root, Path::new("/disk")).unwrap();
+        // The script's own test, with nothing that would wait for a device or map one.
+        let script = include_str!("thin_pool.sh").replace("sleep 1", "break").replace("dmsetup", "true");
+        let is_mapped = || {
+            let mut shell = std::process::Command::new("sh");
+            shell.args(["-c", &script, "pool.sh", "start"]).env("device", &disk).env("pool", "test");
+            shell.output().unwrap().status.success()
+        };
+        assert!(is_mapped() && check(&root, Path::new("/disk")).is_ok());
+        file.write_all_at(&[0x55, 0xaa], 510).unwrap();
+        assert!(!is_mapped() && check(&root, Path::new("/disk")).is_err());
     }
 
     #[test]

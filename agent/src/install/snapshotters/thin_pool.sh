@@ -11,10 +11,11 @@ fi
 # At boot a disk may come late.
 for _ in $(seq 50); do [ -b "$device" ] || sleep 1; done
 # A name such as /dev/sdb may belong to another disk after a boot.
-read -r magic format metadata data <<END
-$(head -c 128 "$device" | tr -d '\000' | head -n 1)
+header=$(head -c 131072 "$device" | tr -d '\000')
+read -r _ _ metadata data <<END
+$header
 END
-if [ "$magic $format" != "sandbar-thin-pool 1" ]; then
+if [ "$header" != "sandbar-thin-pool 1 $metadata $data" ]; then
   echo "error: $device holds no thin pool of sandbar's, and is left alone" >&2
   exit 1
 fi

@@ -24,7 +24,8 @@ fn offer(world: &World, mut spec: Value, handler: &Value) {
 }
 
 fn special() -> Value {
-    json!({"name": "special", "requires": {"files": [{"path": "/sys/module/kvm_*/parameters/sev_snp", "contains": "Y|1"}]}})
+    let file = json!({"path": "/sys/module/kvm_*/parameters/sev_snp", "contains": "Y|1"});
+    json!({"name": "special", "requires": {"files": [file]}})
 }
 
 /// Of the ready labels, and then of the handlers that the node goes without.
@@ -120,11 +121,8 @@ fn canaries_cover_a_handler_that_only_the_last_node_can_run() {
 
 #[test]
 fn nvproxy_needs_a_driver_that_its_runsc_knows() {
-    let driver = |version| {
-        format!(
-            "NVRM version: NVIDIA UNIX x86_64 Kernel Module  {version}  Wed Aug  7 2024\nGCC version:  gcc version 12.2.0\n"
-        )
-    };
+    let driver =
+        |version| format!("NVRM version: NVIDIA UNIX x86_64 Kernel Module  {version}\nGCC version:  gcc 12.2.0\n");
     for name in ["gpu", "runsc"] {
         let (mut world, machine) = world("archive", &json!({}));
         machine.write("/srv/supported-drivers", "535.183.06\n550.90.12\n");

@@ -6,6 +6,21 @@ use super::{Solo, assert_ends_clean, crun};
 
 const AS_WASM: &str = "module.wasm.image/variant";
 
+/// CRI-O's restart harms none of its pods, as it would a shim's.
+pub fn crun_under_crio(solo: &Solo) {
+    let Solo { cluster, node } = solo;
+    node.install_extras();
+    let before = node.snapshot();
+    solo.enable("1", &crun(cluster, "1", &json!([{"name": "own-crun"}])));
+    let pod = solo.run_pod("own-crun", "own-crun");
+    solo.enable("2", &crun(cluster, "2", &json!([{"name": "own-crun", "options": {"no_sync_log": true}}])));
+    assert_has(&node.read("/etc/crio/crio.conf.d/99-sandbar-handlers.conf"), &["\"oci\"", "no_sync_log = true"]);
+    pod.assert_undisturbed();
+    pod.delete();
+    node.leave();
+    assert_ends_clean(node, &before);
+}
+
 pub fn crun_and_wasm(solo: &Solo) {
     let Solo { cluster, node } = solo;
     let (before, image) = (node.snapshot(), cluster.load_wasm_image());
@@ -16,7 +31,10 @@ pub fn crun_and_wasm(solo: &Solo) {
     let user = json!({"runAsNonRoot": true, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}});
     cluster.apply(&json!({
         "apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": "wasm", "namespace": "sandbar-probes"},
-        "template": {"metadata": {"annotations": {AS_WASM: "compat"}}, "spec": {"containers": [container], "securityContext": user}},
+        "template": {
+            "metadata": {"annotations": {AS_WASM: "compat"}},
+            "spec": {"containers": [container], "securityContext": user},
+        },
     }));
     let checks = json!([{"name": "wasm", "podTemplate": "wasm"}]);
     cluster.patch("sandboxpool", node.name(), &json!({"spec": {"verification": {"checks": checks}}}));

@@ -57,7 +57,8 @@ pub fn erofs_and_blockfile(solo: &Solo) {
 
     node.leave();
     assert_ends_clean(node, &before);
-    assert_eq!(node.sh("ctr -n k8s.io containers list -q | xargs -n1 ctr -n k8s.io containers info | grep -c '\"blockfile\"' || true"), "0");
+    let containers = node.sh("ctr -n k8s.io containers list -q | xargs -n1 ctr -n k8s.io containers info");
+    assert!(!containers.contains("\"blockfile\""), "a container's record has outlived its snapshotter");
     node.run_pod("afterwards").delete();
 }
 
