@@ -186,6 +186,7 @@ pub fn set_up(host: Host, store: &mut Store, runtime: &Runtime, resolved: &Resol
 }
 
 pub fn remove(host: Host, dir: &Path) -> Result<()> {
+    thin_pool::unmap(host, dir);
     unit::remove(host, &dir.file_name().unwrap_or_default().to_string_lossy())?;
     host.root.remove(dir)
 }

@@ -18,9 +18,10 @@ use nix::fcntl::OFlag;
 use sandbar_api::{Reason, Snapshotter};
 
 use super::unit::Service;
-use crate::host::Root;
+use crate::host::{Host, QUERY_TIMEOUT, Root};
 use crate::model::{Error, Result};
 
+const SCRIPT: &str = "pool.sh";
 const MAGIC: &str = "sandbar-thin-pool 1 ";
 const LONGEST_LINE: usize = 64;
 /// As much as the script reads.
@@ -84,14 +85,21 @@ fn first_data(file: &File, size: u64) -> io::Result<Option<u64>> {
 }
 
 pub fn service(dir: &Path, pool: &str, snapshotter: &Snapshotter) -> Service {
-    let (file, device) =
-        (dir.join("pool.sh"), snapshotter.device.as_deref().unwrap_or_default().replace('\'', r"'\''"));
+    let (file, device) = (dir.join(SCRIPT), snapshotter.device.as_deref().unwrap_or_default().replace('\'', r"'\''"));
     let content = format!("pool={pool} device='{device}'\n{}", include_str!("thin_pool.sh")).into();
-    let settings = format!(
-        "Type=oneshot\nRemainAfterExit=yes\nExecStart=/bin/sh {0} start\nExecStop=-/bin/sh {0} stop\n",
-        file.display()
-    );
+    let settings = format!("Type=oneshot\nRemainAfterExit=yes\nExecStart=/bin/sh {} map\n", file.display());
     Service { settings, file, content }
+}
+
+/// Not left to the unit, whose restart must not take the pool from a containerd that uses it.
+pub fn unmap(host: Host, dir: &Path) {
+    let script = dir.join(SCRIPT);
+    if host.root.read(&script).is_ok_and(|it| it.is_some())
+        && let Err(error) =
+            host.run(Reason::SnapshotterFailed, &["sh", &script.to_string_lossy(), "unmap"], QUERY_TIMEOUT)
+    {
+        tracing::warn!(cause = error.message, "the thin pool stays mapped until the node reboots");
+    }
 }
 
 #[cfg(test)]
@@ -124,7 +132,7 @@ mod tests {
         let script = include_str!("thin_pool.sh").replace("sleep 1", "break").replace("dmsetup", "true");
         let is_mapped = || {
             let mut shell = std::process::Command::new("sh");
-            shell.args(["-c", &script, "pool.sh", "start"]).env("device", &disk).env("pool", "test");
+            shell.args(["-c", &script, SCRIPT, "map"]).env("device", &disk).env("pool", "test");
             shell.output().unwrap().status.success()
         };
         assert!(is_mapped() && check(&root, Path::new("/disk")).is_ok());

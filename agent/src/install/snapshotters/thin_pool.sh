@@ -2,9 +2,12 @@
 # Managed by sandbar. Maps $device as the thin pool $pool, or unmaps it. Neither changes what the pool holds.
 set -eu
 
-if [ "$1" = stop ]; then
-  # It stays mapped for as long as a container uses it.
-  for name in "$pool" "$pool-data" "$pool-meta"; do dmsetup remove "$name"; done
+if [ "$1" = unmap ]; then
+  # containerd removes snapshots lazily, and maps those that are left again when it next has this pool. udev could not
+  # answer the agent, which has an IPC namespace of its own.
+  for name in $(dmsetup ls | grep -o "^$pool-snap-[0-9]*") "$pool" "$pool-data" "$pool-meta"; do
+    ! dmsetup info "$name" >/dev/null 2>&1 || dmsetup remove --noudevsync --retry "$name"
+  done
   exit
 fi
 

@@ -3,6 +3,7 @@
 use sandbar_tests::{Cluster, Node, Object, Release, Value, assert_has, json, objects};
 
 use super::lookalikes::from_archive;
+use super::other_runtimes::crun_under_crio;
 use super::{Solo, assert_ends_clean};
 use crate::support::side_by_side;
 
@@ -22,6 +23,7 @@ fn kata_and_crio_live_through_upgrades_and_rollbacks_and_no_restart_takes_a_pod_
         },
         &|| {
             Release::gvisor(cluster.gvisor()).assert_lives_on(&crio, "crio");
+            crun_under_crio(&Solo::new(&cluster, &crio));
             someone_elses_sandbox(&Solo::new(&cluster, &crio));
         },
         &|| kata_under_crio(&Solo::new(&cluster, &cgroupfs)),
