@@ -27,11 +27,11 @@ fn wait_until_blocked(node: &Node, reason: &str) -> String {
     report.text("/status/next/message").to_owned()
 }
 
-/// It has no D-Bus. This one's config is on a read-only mount too.
+/// It has no D-Bus, and runs no program from `/run`. This one's config is on a read-only mount too.
 fn kind(solo: &Solo) {
     let Solo { cluster, node } = solo;
     node.sh("systemctl mask --quiet --now dbus.socket dbus.service; rm -f /run/dbus/system_bus_socket
-        mount --bind -o ro /etc/containerd /etc/containerd");
+        mount -o remount,noexec /run; mount --bind -o ro /etc/containerd /etc/containerd");
     let before = node.snapshot();
     assert!(solo.enable("1", &from_archive(cluster))["status"]["handlers"][0]["limitsIgnored"].is_null());
     solo.run_sandbox("on-kind", "runsc").delete();
