@@ -52,7 +52,9 @@ make_vm_disk() {
     >"$root/etc/systemd/system/lab-network.service"
   ln -s ../lab-network.service "$root/etc/systemd/system/multi-user.target.wants/"
   mask_units "$root" {serial-getty@ttyS0,systemd-hwdb-update}.service
-  mkdir -p "$root/etc/systemd/system-generators"
+  mkdir -p "$root"/etc/systemd/{system-generators,network}
+  # Or udev races the CNI plugin to give a veth its address, and CRI-O's check of the pod's network fails.
+  : >"$root/etc/systemd/network/99-default.link"
   ln -s /dev/null "$root/etc/systemd/system-generators/systemd-ssh-generator"
 
   ssh-keygen -q -t ed25519 -N '' -C lab -f "$VM_HOME/key"
@@ -73,16 +75,20 @@ put_crio() {
   install -D -t "$1/usr/local/bin" "$2"/{crio,pinns,conmon}
 }
 
-# Debian's policy, enforcing. Its confined containerd may not even run a CNI plugin, so the runtime and the kubelet get
-# the type of any program, and run unconfined.
+# Debian's policy, enforcing. Its confined containerd may not even run a CNI plugin, so the runtime runs unconfined,
+# and it, runc and the kubelet get the type of any program, which leads into no other domain.
 put_labels() {
-  local contexts=/etc/selinux/default/contexts/files/file_contexts
+  local drop_ins
   sed -i 's/^SELINUX=.*/SELINUX=enforcing/' "$1/etc/selinux/config"
-  {
-    echo '/lab(/.*)? system_u:object_r:usr_t:s0'
-    printf '%s system_u:object_r:bin_t:s0\n' /lab/bin/kubelet /usr/{sbin/runc,bin/containerd{,-shim-runc-v2}}
-  } >"$1$contexts.local"
-  chroot "$1" setfiles -m -F "$contexts" /
+  for drop_ins in "$1"/etc/systemd/system/{containerd,crio}.service.d; do
+    mkdir -p "$drop_ins"
+    printf '[Service]\nSELinuxContext=unconfined_u:unconfined_r:unconfined_t:s0\n' >"$drop_ins/selinux.conf"
+  done
+  # gVisor's systrap platform writes code and then runs it.
+  chroot "$1" setsebool -N -P allow_execmem on
+  chroot "$1" setfiles -m -F /etc/selinux/default/contexts/files/file_contexts /
+  # A local rule would lose against the policy's own for the same path.
+  chroot "$1" chcon system_u:object_r:bin_t:s0 /lab/bin/kubelet /usr/{sbin/runc,bin/containerd{,-shim-runc-v2}}
   touch "$VM_HOME/selinux"
 }
 
