@@ -31,16 +31,17 @@ fn main() -> ExitCode {
     };
     let runtime = vm.object()["status"]["nodeInfo"]["containerRuntimeVersion"].take();
     println!("The virtual machine is Ready, with {runtime}.");
-    if setting("LAB_VM_SELINUX").is_some() {
-        assert_eq!(vm.sh("getenforce"), "Enforcing");
-    }
+    let selinux = vm.enforces_selinux();
     for archive in gvisor.iter().map(|file| cluster.publish(file)) {
-        Release::gvisor(archive).assert_lives_on(&vm, unit);
+        Release::gvisor(archive, &setting("CONFIG").unwrap_or_default()).assert_lives_on(&vm, unit);
     }
     for archive in kata.iter().map(|file| cluster.publish(file)) {
         let handler = setting("HANDLER").unwrap_or_else(|| "kata-qemu-runtime-rs".to_owned());
         let config = setting("CONFIG").unwrap_or_else(|| KATA_CONFIG.to_owned());
         Release::kata(archive, &handler, &config).assert_lives_on(&vm, unit);
+    }
+    if selinux {
+        vm.assert_selinux_denied_nothing_of_ours();
     }
     println!("It was enabled, upgraded under a sandbox, rolled back and disabled.");
     ExitCode::SUCCESS

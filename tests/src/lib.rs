@@ -42,6 +42,7 @@ pub mod objects;
 mod payload;
 mod pod;
 mod registry;
+mod selinux;
 mod shared;
 mod stand_ins;
 mod sysext;

@@ -13,8 +13,8 @@ pub struct Release {
 }
 
 impl Release {
-    pub fn gvisor(archive: Payload) -> Self {
-        let handler = json!({"name": "runsc", "config": objects::GVISOR_CONFIG});
+    pub fn gvisor(archive: Payload, config: &str) -> Self {
+        let handler = json!({"name": "runsc", "config": config});
         Self { runtime: "GVisor", archive, handler, shims: "containerd-shim-runsc-v1" }
     }
 

@@ -21,7 +21,7 @@ fn kata_and_crio_live_through_upgrades_and_rollbacks_and_no_restart_takes_a_pod_
                 .assert_lives_on(&containerd, "containerd");
         },
         &|| {
-            Release::gvisor(cluster.gvisor()).assert_lives_on(&crio, "crio");
+            Release::gvisor(cluster.gvisor(), objects::GVISOR_CONFIG).assert_lives_on(&crio, "crio");
             someone_elses_sandbox(&Solo::new(&cluster, &crio));
         },
         &|| kata_under_crio(&Solo::new(&cluster, &cgroupfs)),
