@@ -72,7 +72,8 @@ impl Launch {
         if is_crio {
             self.drop_annotations(root, &version, spec)?;
         }
-        // gVisor's shim reads `grouping` from its working directory only.
+        // gVisor's shim reads `grouping` and `enable_hibernate_server` from its working directory only. The link costs
+        // less than a look at whether the config sets either.
         if pins::shim_in(root, &dir).is_some_and(|shim| shim.ends_with("containerd-shim-runsc-v1")) {
             link(root, &bundle.join(SHIM_CONFIG_FILE), &dir.join(SHIM_CONFIG_FILE))?;
         }
@@ -191,6 +192,20 @@ mod tests {
         assert_eq!(start(&root, "/run/own/userdata", &given), "new");
         let spec = root.read(Path::new("/run/own/userdata/config.json")).unwrap().unwrap();
         assert_eq!(serde_json::from_slice::<Value>(&spec).unwrap()["annotations"], kept);
+    }
+
+    #[test]
+    fn only_gvisors_shim_finds_its_config_in_the_bundle() {
+        for (shim, is_linked) in [("containerd-shim-runsc-v1", true), ("containerd-shim-kata-v2", false)] {
+            let ((_dir, root), dir) = (host(), Path::new("/srv/sandbar/versions/new/kata"));
+            root.link(Path::new("/srv/sandbar/active"), Path::new("versions/new")).unwrap();
+            root.remove(&dir.join("shim")).unwrap();
+            root.link(&dir.join(shim), Path::new("/bin/shim")).unwrap();
+            root.write(Path::new("/run/task/config.json"), b"{}".as_slice(), 0o644).unwrap();
+            Launch::of(Path::new(SHIM)).unwrap().prepare(&root, Path::new("/run/task"), Some("id")).unwrap();
+            let linked = root.link_target(Path::new("/run/task/config.toml"));
+            assert_eq!(linked, is_linked.then(|| dir.join("config.toml")));
+        }
     }
 
     #[test]

@@ -112,7 +112,25 @@ fn own_dir(text: &str) -> Result<PathBuf, &'static str> {
 
 #[cfg(test)]
 mod tests {
+    use sandbar_runtime_config::Flavor;
+
     use super::*;
+
+    #[test]
+    fn distributions_get_five_minutes_to_start_unless_a_time_is_set() {
+        use Flavor::{Containerd, CriO, K0s, K3s, MicroK8s, Rke2};
+        for (flavor, by_default) in [(Containerd, 60), (CriO, 60), (MicroK8s, 60), (K3s, 300), (Rke2, 300), (K0s, 300)]
+        {
+            let (unit, socket, config) = Default::default();
+            let runtime = Runtime { flavor, unit, socket, config, binary: None, drop_in_dir: None };
+            // The chart always passes its default, 1m.
+            for (given, seconds) in [("1m", by_default), ("90s", 90), ("10m", 600)] {
+                let guard_timeout = Settings::parse_duration(given).unwrap();
+                let settings = Settings { guard_timeout, ..Settings::default() };
+                assert_eq!(settings.start_timeout(Some(&runtime)).as_secs(), seconds, "{flavor} with {given}");
+            }
+        }
+    }
 
     #[test]
     fn mistaken_flags_are_refused() {
