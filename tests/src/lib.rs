@@ -43,6 +43,7 @@ pub mod objects;
 mod payload;
 mod pod;
 mod registry;
+mod selinux;
 mod shared;
 mod stand_ins;
 mod sysext;
