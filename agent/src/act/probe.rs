@@ -1,14 +1,21 @@
 //! The host's part in a probe or a check. The cluster runs its pod.
 
 use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
 
 use sandbar_api::{PodName, Reason};
 
 use super::{World, leftovers};
+use crate::cluster::Beside;
 use crate::host::{Host, journal};
 use crate::install::{NodeSettings, launcher, osbuilder, pins};
-use crate::model::{Error, Images, ObservedRuntime, Output, PodOutcome, Probe, ProbeKind, Result, Settings};
+use crate::model::{
+    Error, Exit, Images, ObservedRuntime, Output, PROBE_CONTAINER, PodOutcome, Probe, ProbeKind, Result, Settings,
+};
 
 /// A guest's pull counts against the kubelet's limit for creating a container.
 const AMPLE_FOR_A_PULL: Duration = Duration::from_mins(10);
@@ -37,12 +44,15 @@ pub(super) fn run(
     let since = host.system.now();
     let journal = || guest_image.clone().or_else(|| journal::tail(host.system, &runtime.unit, since));
     let has_died = || !host.system.ask_cri(&runtime.socket).is_ok_and(|cri| cri.invocation == *invocation);
-    let (mut outcome, mut output) = cluster.probe(probe, &name, cancelled);
+    let run_pod = |probe: &Probe| {
+        beside_the_runtime(host, &runtime.socket, &pod, |exit| cluster.probe(probe, &name, Beside { cancelled, exit }))
+    };
+    let (mut outcome, mut output) = run_pod(probe);
     if probe.images != Images::AsUsual && lacks_layers(&outcome) {
         if let Err(error) = host.system.pull_pinned_images(&runtime.socket, &probe.handler) {
             tracing::warn!(%error, "cannot pull the pause image again");
         }
-        (outcome, output) = cluster.probe(&Probe { images: Images::PulledAgain, ..probe.clone() }, &name, cancelled);
+        (outcome, output) = run_pod(&Probe { images: Images::PulledAgain, ..probe.clone() });
         if lacks_layers(&outcome) {
             outcome = PodOutcome::NoAnswer(
                 "containerd has discarded the pause image's layers; pull that image again".to_owned(),
@@ -76,6 +86,25 @@ pub(super) fn run(
             Output::Pod(outcome, log)
         }
         unanswered => Output::Pod(unanswered, None),
+    })
+}
+
+/// Asks the container runtime for the probe's end for as long as `follow` waits for the kubelet to tell of it.
+fn beside_the_runtime<T>(host: Host, socket: &Path, pod: &PodName, follow: impl FnOnce(&OnceLock<Exit>) -> T) -> T {
+    let (exit, system, (following, over)) = (&OnceLock::new(), host.system, mpsc::channel::<()>());
+    let ask = move || {
+        let mut pause = Duration::from_millis(10);
+        while exit.get().is_none() && over.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+            let _ = system.exit_of(socket, pod, PROBE_CONTAINER).map(|it| exit.set(it));
+            pause = (pause + pause / 32).min(Duration::from_secs(5));
+        }
+    };
+    thread::scope(|scope| {
+        // Without the thread, the answer only comes later.
+        let _ = thread::Builder::new().name("exit".to_owned()).spawn_scoped(scope, ask);
+        let outcome = follow(exit);
+        drop(following);
+        outcome
     })
 }
 

@@ -13,11 +13,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-use super::Cluster;
 use super::cache::Cache;
 use super::probe::Prober;
 use super::probe_pod::ProbeSettings;
 use super::request::{Built, items, of, send};
+use super::{Beside, Cluster};
 use crate::model::{ApiError, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, View};
 
 const FIELD_MANAGER: &str = "sandbar-agent";
@@ -170,8 +170,8 @@ impl Cluster for ApiCluster {
         self.runtime.block_on(self.prober.admit(runtime_class))
     }
 
-    fn probe(&self, probe: &Probe, name: &str, cancelled: &dyn Fn() -> bool) -> (PodOutcome, Option<String>) {
-        self.runtime.block_on(self.prober.run(probe, name, cancelled))
+    fn probe(&self, probe: &Probe, name: &str, beside: Beside) -> (PodOutcome, Option<String>) {
+        self.runtime.block_on(self.prober.run(probe, name, beside))
     }
 }
 

@@ -8,11 +8,21 @@ pub mod probe_program;
 mod probe_status;
 mod request;
 
+use std::sync::OnceLock;
+
 pub use api::ApiCluster;
 pub use probe_pod::ProbeSettings;
 use sandbar_api::SandboxNodeStatus;
 
-use crate::model::{ApiError, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, View};
+use crate::model::{ApiError, Exit, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, View};
+
+/// What the node itself knows while a probe runs.
+#[derive(Clone, Copy)]
+pub struct Beside<'a> {
+    pub cancelled: &'a dyn Fn() -> bool,
+    /// The kubelet looks for ended containers only once a second, and a probe takes less than that.
+    pub exit: &'a OnceLock<Exit>,
+}
 
 pub trait Cluster: Send + Sync {
     /// `None` until the Node and a `SandboxNode` for it are known.
@@ -30,5 +40,5 @@ pub trait Cluster: Send + Sync {
     /// Whether a probe pod would be admitted. None is created.
     fn admit(&self, runtime_class: &str) -> Result<(), ApiError>;
     /// Runs a pod of this name. A check that fails also gives the end of its output.
-    fn probe(&self, probe: &Probe, name: &str, cancelled: &dyn Fn() -> bool) -> (PodOutcome, Option<String>);
+    fn probe(&self, probe: &Probe, name: &str, beside: Beside) -> (PodOutcome, Option<String>);
 }

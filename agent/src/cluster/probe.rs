@@ -15,6 +15,7 @@ use sandbar_service::watch::{Change, Scope, watch};
 use serde_json::{Value, json};
 use tokio::time::{Instant, interval, interval_at, sleep};
 
+use super::Beside;
 use super::probe_pod::{Placement, ProbeSettings};
 use super::probe_status::{self, Warning, is_too_early, quoted};
 use super::request::{items, of, send};
@@ -42,12 +43,13 @@ impl Prober {
         Ok(())
     }
 
-    pub async fn run(&self, probe: &Probe, name: &str, cancelled: &dyn Fn() -> bool) -> (PodOutcome, Option<String>) {
+    pub async fn run(&self, probe: &Probe, name: &str, beside: Beside<'_>) -> (PodOutcome, Option<String>) {
         let mut tries = 1;
         loop {
-            let ended = self.try_once(probe, name, cancelled).await;
+            let ended = self.try_once(probe, name, beside).await;
             let ended = ended.unwrap_or_else(|error| (PodOutcome::NoAnswer(quoted(&error.to_string())), None));
-            if !matches!(&ended.0, PodOutcome::NoAnswer(why) if tries < EARLY_TRIES && is_too_early(why)) || cancelled()
+            if !matches!(&ended.0, PodOutcome::NoAnswer(why) if tries < EARLY_TRIES && is_too_early(why))
+                || (beside.cancelled)()
             {
                 return ended;
             }
@@ -60,7 +62,7 @@ impl Prober {
         &self,
         Probe { handler, runtime_class, kind, tries_limit, images, .. }: &Probe,
         name: &str,
-        cancelled: &dyn Fn() -> bool,
+        beside: Beside<'_>,
     ) -> Result<(PodOutcome, Option<String>), ApiError> {
         let (settings, mut placement) =
             (&self.settings, self.placement(name, Some(runtime_class), self.settings.timeout));
@@ -95,7 +97,7 @@ impl Prober {
         }
         let created = self.create(&manifest, false).await?;
         let (pod, is_check) = (PodView::from(&created), matches!(kind, ProbeKind::Check(_)));
-        let (outcome, status) = self.follow(&pod, is_check, placement.timeout, cancelled).await;
+        let (outcome, status) = self.follow(&pod, is_check, placement.timeout, beside).await;
         let has_failed = matches!(outcome, PodOutcome::Failed(_) | PodOutcome::TimedOut(_));
         let output = if is_check && has_failed { self.output(name, &status).await } else { None };
         self.delete(&pod).await;
@@ -147,13 +149,13 @@ impl Prober {
         pod: &PodView,
         is_check: bool,
         timeout: Duration,
-        cancelled: &dyn Fn() -> bool,
+        beside: Beside<'_>,
     ) -> (PodOutcome, Value) {
         let (namespace, fields) = (Some(pod.name.namespace.clone()), Some(format!("metadata.name={}", pod.name.name)));
         let mut changes = watch::<Pod, Value>(self.client.clone(), &Scope { namespace, fields, ..Scope::default() });
         let mut deadline = std::pin::pin!(sleep(timeout));
         let mut looks = interval_at(Instant::now() + FIRST_LOOK, Duration::from_secs(1));
-        let (mut status, mut warning, mut ticks) = (Value::Null, None, interval(Duration::from_millis(100)));
+        let (mut status, mut warning, mut ticks) = (Value::Null, None, interval(Duration::from_millis(10)));
         let outcome = loop {
             tokio::select! {
                 Some(change) = changes.next() => match change {
@@ -168,8 +170,10 @@ impl Prober {
                     Err(_) => {}
                 },
                 () = &mut deadline => break probe_status::at_deadline(&status, warning, is_check, timeout),
-                _ = ticks.tick() => if cancelled() {
+                _ = ticks.tick() => if (beside.cancelled)() {
                     break PodOutcome::NoAnswer("the probe was broken off".to_owned());
+                } else if let Some(ended) = beside.exit.get().and_then(probe_status::of_own_exit) {
+                    status = ended;
                 },
             }
             if let Some(outcome) = probe_status::read(&status, is_check).or_else(|| warning.as_ref()?.outcome()) {

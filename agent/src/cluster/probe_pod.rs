@@ -6,6 +6,7 @@ use sandbar_api::Check;
 use serde_json::{Value, json};
 
 use super::probe_program::{Kernel, NODE_KERNEL};
+use crate::model::PROBE_CONTAINER;
 
 /// How to run probe pods.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +32,7 @@ impl ProbeSettings {
     pub(super) fn probe(&self, placement: &Placement) -> Value {
         let env = json!([{"name": NODE_KERNEL, "value": json!(Kernel::own()).to_string()}]);
         let container =
-            json!({"name": "probe", "image": self.image, "command": ["/sandbar-agent", "probe"], "env": env});
+            json!({"name": PROBE_CONTAINER, "image": self.image, "command": ["/sandbar-agent", "probe"], "env": env});
         let mut template = self.template(container);
         template["spec"]["dnsPolicy"] = "Default".into();
         self.place(template, "probe", placement)

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::probe_program::{Kernel, NOT_SANDBOXED};
-use crate::model::{PodOutcome, text};
+use crate::model::{Exit, PodOutcome, text};
 
 /// An Event.
 pub(super) struct Warning {
@@ -27,6 +27,14 @@ pub(super) fn culprit(status: &Value) -> Option<&Value> {
     containers(status)
         .find(|it| code(it).is_some_and(|code| code != 0))
         .or_else(|| containers(status).find(|it| code(it).is_none()))
+}
+
+/// The status that the kubelet will give a probe that ran to its end. Of any other end it has more to say.
+pub(super) fn of_own_exit(Exit { code, message }: &Exit) -> Option<Value> {
+    let terminated = json!({"exitCode": code, "message": message});
+    [0, NOT_SANDBOXED.into()]
+        .contains(code)
+        .then(|| json!({"containerStatuses": [{"state": {"terminated": terminated}}]}))
 }
 
 pub(super) fn read(status: &Value, is_check: bool) -> Option<PodOutcome> {

@@ -9,15 +9,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nix::fcntl::OFlag;
+use sandbar_api::PodName;
 use sandbar_runtime_config::Process;
 use tokio::runtime::Handle;
 
 use super::stats::{self, PodUsage};
 use super::{
-    Clock, Commands, Cri, CriError, Hardware, Output, Processes, Root, Systemd, Unit, command, cri, facts, images,
-    processes, systemd, trust,
+    Clock, Commands, Cri, CriError, Hardware, Output, Processes, Root, Systemd, Unit, command, cri, exits, facts,
+    images, processes, systemd, trust,
 };
-use crate::model::{CriStatus, Facts};
+use crate::model::{CriStatus, Exit, Facts};
 
 /// Its calls block, so they must come from a thread other than the one that drives `runtime`.
 pub struct Linux {
@@ -138,6 +139,10 @@ impl Cri for Linux {
 
     fn pull_pinned_images(&self, socket: &Path, handler: &str) -> io::Result<()> {
         self.runtime.block_on(images::pull_pinned(&self.root.locate(socket)?, handler)).map_err(io::Error::other)
+    }
+
+    fn exit_of(&self, socket: &Path, pod: &PodName, container: &str) -> Option<Exit> {
+        self.runtime.block_on(exits::of(&self.root, socket, pod, container))
     }
 
     fn snapshotters(&self, socket: &Path) -> io::Result<BTreeSet<String>> {

@@ -2,6 +2,7 @@
 
 mod command;
 mod cri;
+mod exits;
 mod facts;
 mod images;
 pub mod journal;

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use sandbar_api::PodName;
 use sandbar_runtime_config::Process;
 
-use crate::model::{CriStatus, Facts};
+use crate::model::{CriStatus, Exit, Facts};
 
 pub trait System: Clock + Hardware + Processes + Commands + Cri + Systemd + Send + Sync {}
 
@@ -45,6 +46,7 @@ pub trait Commands {
 
 pub trait Cri {
     fn ask_cri(&self, socket: &Path) -> Result<CriStatus, CriError>;
+    fn exit_of(&self, socket: &Path, pod: &PodName, container: &str) -> Option<Exit>;
     fn snapshotters(&self, socket: &Path) -> io::Result<BTreeSet<String>>;
     fn remove_stopped_sandboxes(&self, socket: &Path, handlers: &BTreeSet<String>) -> io::Result<()>;
     /// Pulls the images that the runtime never collects, of which the pause image is one, for a handler's snapshotter.

@@ -8,6 +8,7 @@ use sandbar_api::{Check, PodName};
 
 use super::{Error, Event, HostDiff, LoadedConfig, Payload, PodView, Tree};
 
+pub const PROBE_CONTAINER: &str = "probe";
 /// Without it on a pod, containerd pulls for its default snapshotter.
 pub const RUNTIME_HANDLER_ANNOTATION: &str = "io.containerd.cri.runtime-handler";
 
@@ -130,6 +131,13 @@ pub enum PodOutcome {
     /// It was refused, or found no image or network. That says nothing about the handler.
     NoAnswer(String),
     NoRoom(String),
+}
+
+/// How a container ended.
+#[derive(Clone, Debug)]
+pub struct Exit {
+    pub code: i32,
+    pub message: String,
 }
 
 /// What a step or a job found out.

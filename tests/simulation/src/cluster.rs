@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use sandbar_agent::cluster::Cluster;
+use sandbar_agent::cluster::{Beside, Cluster};
 use sandbar_agent::model::{ApiError, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, View};
 use sandbar_api::{HandlerStatus, SandboxNodeStatus, Verification, conditions};
 use serde::Deserialize;
@@ -109,7 +109,7 @@ impl Cluster for SimulatedCluster {
         self.machine.admit()
     }
 
-    fn probe(&self, probe: &Probe, name: &str, _: &dyn Fn() -> bool) -> (PodOutcome, Option<String>) {
+    fn probe(&self, probe: &Probe, name: &str, _: Beside) -> (PodOutcome, Option<String>) {
         self.machine.run_probe(probe, name)
     }
 }

@@ -9,7 +9,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sandbar_agent::host::{Clock, Commands, Cri, CriError, Hardware, Output, Processes, Systemd, Unit};
 use sandbar_agent::install::guard;
-use sandbar_agent::model::{CriStatus, Facts};
+use sandbar_agent::model::{CriStatus, Exit, Facts};
+use sandbar_api::PodName;
 use sandbar_runtime_config::Process;
 
 use crate::faults::die;
@@ -150,6 +151,10 @@ impl Cri for SimulatedSystem {
 
     fn pull_pinned_images(&self, _: &Path, _: &str) -> io::Result<()> {
         Err(io::Error::other("there is no registry"))
+    }
+
+    fn exit_of(&self, _: &Path, _: &PodName, _: &str) -> Option<Exit> {
+        None
     }
 
     fn snapshotters(&self, _: &Path) -> io::Result<BTreeSet<String>> {

@@ -15,7 +15,7 @@ use http::{HeaderValue, Request, Response};
 use kube::client::Body;
 use kube::{Client, Config};
 use sandbar_agent::act::spawn_thread;
-use sandbar_agent::cluster::{ApiCluster, Cluster, ProbeSettings};
+use sandbar_agent::cluster::{ApiCluster, Beside, Cluster, ProbeSettings};
 use sandbar_agent::model::{
     ApiError, KubeEvent, NodeView, PodOutcome, PodView, Probe, SandboxNodeView, Settings, View,
 };
@@ -178,7 +178,7 @@ impl Cluster for Host {
         Ok(())
     }
 
-    fn probe(&self, probe: &Probe, name: &str, _: &dyn Fn() -> bool) -> (PodOutcome, Option<String>) {
+    fn probe(&self, probe: &Probe, name: &str, _: Beside) -> (PodOutcome, Option<String>) {
         self.machine.run_probe(probe, name)
     }
 }

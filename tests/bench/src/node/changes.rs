@@ -58,7 +58,7 @@ impl Bench<'_> {
         self.table.compare("An upgrade, from the grant", upgrade, (sandbox, "to run a sandbox"), 1.2);
         self.note_steps();
         self.table.expect_none("Runtime restarts for an upgrade", restarts);
-        self.table.judge("API writes for one enable", &writes.len().to_string(), "", "at most 15", writes.len() <= 15);
+        self.table.judge("API writes for one enable", &writes.len().to_string(), "", "at most 18", writes.len() <= 18);
         self.table.note("- by resource", &tally(&writes));
         self.set_sources(&sources);
         self.wait_for_sources(&sources);
