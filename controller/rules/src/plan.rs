@@ -18,6 +18,7 @@ use crate::spec::NodeTemplate;
 const SIZE_LIMIT_KIB: usize = 512;
 
 #[derive(Debug, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub struct Plan {
     pub created: Option<Time>,
     pub deleting: bool,
