@@ -45,7 +45,9 @@ pub(super) fn run(
     let journal = || guest_image.clone().or_else(|| journal::tail(host.system, &runtime.unit, since));
     let has_died = || !host.system.ask_cri(&runtime.socket).is_ok_and(|cri| cri.invocation == *invocation);
     let run_pod = |probe: &Probe| {
-        beside_the_runtime(host, &runtime.socket, &pod, |exit| cluster.probe(probe, &name, Beside { cancelled, exit }))
+        let follow = |exit: &OnceLock<Exit>| cluster.probe(probe, &name, Beside { cancelled, exit });
+        // A check may have any number of containers, so only the kubelet knows when it has ended.
+        if is_check { follow(&OnceLock::new()) } else { beside_the_runtime(host, &runtime.socket, &pod, follow) }
     };
     let (mut outcome, mut output) = run_pod(probe);
     if probe.images != Images::AsUsual && lacks_layers(&outcome) {
