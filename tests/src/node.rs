@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::command::{input, must, run, try_run};
 use crate::objects::MEMBER_LABEL;
-use crate::{Cluster, Object, Value, json};
+use crate::{Cluster, Object, Value, json, wait_until};
 
 #[derive(Clone)]
 pub struct Node<'a> {
@@ -139,6 +139,14 @@ impl Node<'_> {
 
     pub fn try_sh(&self, script: &str) -> Result<String, String> {
         try_run(&mut self.command(&["bash", "-euo", "pipefail", "-c", script]))
+    }
+
+    /// Gives `/var/lib/sandbar` a file system of its own.
+    #[track_caller]
+    pub fn mount_small_disk(&self, mebibytes: u32) {
+        // The agent removes its directory whenever that is empty.
+        let script = format!("mount --mkdir -t tmpfs -o size={mebibytes}m,mode=755 tmpfs /var/lib/sandbar");
+        wait_until("a small disk to be mounted", || self.try_sh(&script));
     }
 
     /// Makes the file's directory too.

@@ -94,7 +94,8 @@ fn the_node_tells_its_story(cluster: &Cluster, node: &Node) {
     let in_pod =
         ["exec", "-n", NAMESPACE, node.agent().name(), "--", "/sandbar-agent", "inspect", "-o=json"].map(String::from);
     let seen: Value = serde_json::from_str(&cluster.kubectl(&in_pod.each_ref().map(String::as_str))).unwrap();
-    assert_eq!(seen["installed"], json!({"configVersion": version, "extensions": ["gvisor"], "differences": []}));
+    let installed = json!({"configVersion": version, "extensions": ["gvisor"], "differences": [], "unmet": []});
+    assert_eq!(seen["installed"], installed);
     let on_node = node.sh("/proc/$(pidof -s /sandbar-agent)/exe inspect");
     assert!(on_node.contains("default/tenant-node3 on runsc") && on_node.contains("containerd.service"), "{on_node}");
 
@@ -159,7 +160,7 @@ fn bad_payloads_are_reported_and_change_nothing() {
         let (before, starts, agent) = (node.snapshot(), node.containerd_starts(), node.agent());
         for (payload, reason, detail) in cases {
             if *reason == "DiskFull" {
-                node.sh("mkdir -p /var/lib/sandbar; mount -t tmpfs -o size=70m tmpfs /var/lib/sandbar");
+                node.mount_small_disk(70);
             }
             apply_alone(&cluster, node, objects::gvisor_extension("", payload));
             let report = wait_for_failure(node, reason);

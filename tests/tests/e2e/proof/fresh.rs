@@ -22,9 +22,7 @@ fn proof_is_repeated_and_users_add_their_own() {
         &|| a_handler_that_stops_working_closes_its_node(&cluster, &enable("node1")),
         &|| checks_gate_a_version(&cluster, &enable("node2")),
         &|| {
-            cluster
-                .node("node3")
-                .sh("mkdir -p /var/lib/sandbar; mount -t tmpfs -o size=400m,mode=755 tmpfs /var/lib/sandbar");
+            cluster.node("node3").mount_small_disk(400);
             let node = enable("node3");
             a_hung_runtime_shows(&cluster, &node);
             a_full_disk_stops_no_disable(&cluster, &node);
