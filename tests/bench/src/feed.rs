@@ -11,7 +11,7 @@ use sandbar_tests::{Cluster, Object, Value};
 use tokio::task::AbortHandle;
 
 /// A saturated API server can keep a watch behind for as long as a rollout lasts.
-const PATIENCE: Duration = Duration::from_mins(15);
+const PATIENCE: Duration = Duration::from_mins(25);
 
 pub struct Feed {
     changes: Receiver<(Instant, Value)>,
@@ -41,7 +41,22 @@ impl Feed {
 
     /// How long after `since` the object first passed the check.
     pub fn time(&mut self, since: Instant, what: &str, check: impl Fn(&Value) -> bool) -> Result<Duration> {
-        while let Ok((at, object)) = self.changes.recv_timeout(PATIENCE.saturating_sub(since.elapsed())) {
+        self.time_while(since, what, check, || Ok(()))
+    }
+
+    /// `is_possible` is asked whenever the object has been still for a while, and its error ends the wait.
+    pub fn time_while(
+        &mut self,
+        since: Instant,
+        what: &str,
+        check: impl Fn(&Value) -> bool,
+        mut is_possible: impl FnMut() -> Result<()>,
+    ) -> Result<Duration> {
+        while since.elapsed() < PATIENCE {
+            let Ok((at, object)) = self.changes.recv_timeout(Duration::from_secs(10)) else {
+                is_possible()?;
+                continue;
+            };
             self.seen.push((at, object));
             if at >= since && check(self.last()) {
                 return Ok(at - since);

@@ -30,6 +30,7 @@ pub struct Machine {
     pub root: Root,
     pub(crate) clock: Clock,
     pub(crate) faults: Arc<Mutex<Faults>>,
+    pub(crate) bundle: Mutex<()>,
     state: Mutex<State>,
 }
 
@@ -110,7 +111,8 @@ impl Machine {
         // Every write is synced, which only memory does quickly.
         let dir = tempfile::tempdir_in("/dev/shm").ok().filter(|dir| is_usable(&Root::new(dir.path())));
         let dir = dir.unwrap_or_else(|| tempfile::tempdir().expect("a temporary directory"));
-        Self { root: Root::new(dir.path()), dir, clock, faults: Arc::default(), state: Mutex::new(state) }
+        let (faults, bundle) = (Arc::default(), Mutex::default());
+        Self { root: Root::new(dir.path()), dir, clock, faults, bundle, state: Mutex::new(state) }
     }
 
     pub(crate) fn duplicate(&self, clock: Clock) -> Self {

@@ -7,8 +7,8 @@ use sandbar_agent::model::Sandbox;
 use sandbar_api::PodName;
 use serde_json::json;
 
-use crate::Machine;
 use crate::machine::CONFIG;
+use crate::{Machine, lock};
 
 const DIR: &str = "/var/lib/sandbar";
 const SHIM: &str = "containerd-shim-runsc-v1";
@@ -83,6 +83,8 @@ impl Machine {
             "io.kubernetes.cri.sandbox-namespace": pod.namespace,
             "io.kubernetes.cri.sandbox-name": pod.name,
         });
+        // In the benchmark, a probe and a tenant's sandbox start on threads of their own.
+        let _bundle = lock(&self.bundle);
         self.write("/bundle/config.json", json!({"annotations": annotations}).to_string());
         let shim = Launch::of(&registered)?.prepare(&self.root, Path::new("/bundle"), Some("container"));
         self.root.remove(Path::new("/bundle")).expect("a writable root");

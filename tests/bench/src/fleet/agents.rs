@@ -57,6 +57,13 @@ impl Agents {
         self.census().map(drop)
     }
 
+    pub fn ensure_running(&mut self) -> Result<()> {
+        for child in &mut self.0 {
+            ensure!(child.try_wait()?.is_none(), "a process of agents has ended; see the lab's log/agents.log");
+        }
+        Ok(())
+    }
+
     pub fn cpu(&self) -> Result<Duration> {
         self.0.iter().map(|child| Ok(Usage::of(child.id().try_into()?)?.cpu)).sum()
     }

@@ -38,6 +38,7 @@ impl Fleet<'_> {
             if let Some((ended, _)) = self.pool.seen.iter().find(|(_, pool)| count(pool, "enabled") == size) {
                 break *ended;
             }
+            self.agents.ensure_running()?;
             ensure!(began.elapsed() < PATIENCE, "the rollout does not end: {}", self.pool.last().summary());
         };
         let (after, watched, mut writes) = (self.cpu()?, began.elapsed(), self.writes_since(mark));
@@ -70,7 +71,7 @@ impl Fleet<'_> {
         let (mark, before, began) = (cluster.audit_mark(), self.cpu()?, Instant::now());
         cluster.patch("sandboxextension", "gvisor", &json!({"spec": extension("archive", "two")}));
         let is_over = |pool: &Value| pool["status"]["configVersion"] != old && count(pool, "enabled") == size;
-        let took = self.pool.time(began, "the upgrade to end", is_over)?;
+        let took = self.pool.time_while(began, "the upgrade to end", is_over, || self.agents.ensure_running())?;
         let (after, mut writes) = (self.cpu()?, self.writes_since(mark));
         self.note_cpu("the upgrade", before, after);
         let outdated = self.pool.last()["status"]["outdatedSandboxes"].as_u64().unwrap_or(0);
