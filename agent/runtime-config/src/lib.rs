@@ -4,11 +4,12 @@
 //! says what to change in its files, and [`render_shim_config`] makes the files that a shim reads. Errors and diffs
 //! can hold the host's file names, so make them printable before they are shown.
 //!
-//! Imports go one way: `types`, `toml`, `edit`, then `runtimes` and `shim`, then `detect` and `plan`.
+//! Imports go one way: `types`, `toml`, `edit`, then `runtimes` and `shim`, then `detect`, `plan` and `planner`.
 
 mod detect;
 mod edit;
 mod plan;
+mod planner;
 mod runtimes;
 mod shim;
 mod toml;
@@ -18,6 +19,7 @@ pub use detect::{Kubelet, Overrides, detect, kubelet_settings, registry_settings
 pub use edit::glob::matches as glob_matches;
 pub use edit::masked_diff;
 pub use plan::plan;
+pub use planner::Planner;
 pub use runtimes::unit_drop_in;
 pub use shim::{SHIM_CONFIG_FILE, ShimConfig, ShimFile, render_nydus_config, render_shim_config};
 pub use types::{

@@ -32,8 +32,9 @@ pub fn observe(
 ) -> Observed {
     let state = store.state();
     let runtime = finder.look(host, settings, state.change.as_ref());
+    let (planner, unaudited) = (&mut finder.planner, Vec::new());
     let mut comparison =
-        diff::Comparison { host, state, runtime: &runtime, background, unaudited: Vec::new(), others: None };
+        diff::Comparison { host, state, runtime: &runtime, background, planner, unaudited, others: None };
     let mut needs = needs::Needs::new(host, &runtime, &mut finder.answers);
     let next = spec.and_then(|spec| spec.next.as_ref()).map(|next| needs.narrow(next, state));
     let desired = spec.and_then(|spec| spec.desired.as_ref()).map(|desired| needs.narrow(&desired.target(), state));
@@ -47,7 +48,7 @@ pub fn observe(
     let [next, desired] = [next, desired].map(|it| it.map(|(target, _)| diff(&target)));
     let change = state.change.as_ref().map(|change| diff(&change.target));
     let last_good = diff(&state.last_good_target());
-    let recheck = needs.recheck;
+    let (recheck, diff::Comparison { unaudited, others, .. }) = (needs.recheck, comparison);
 
     let restart_harms_pods = if state.change.iter().any(|it| it.progress.restart.outdated().is_some())
         || diffs.iter().any(|diff| diff.needs_restart())
@@ -58,7 +59,7 @@ pub fn observe(
         Ok(false)
     };
     let stored = state.last_good.as_ref().and_then(|installed| installed.loaded_config.as_ref());
-    let pending_edit = (runtime.cri.as_ref().ok().zip(comparison.others))
+    let pending_edit = (runtime.cri.as_ref().ok().zip(others))
         .and_then(|(cri, others)| finder.configs.pending_edit(host.root, cri, others, stored));
     let sandboxes = runtime.cri.as_ref().map_or(&[][..], |cri| &cri.sandboxes);
     let mut observed = Observed {
@@ -67,7 +68,7 @@ pub fn observe(
         facts: host.facts.clone(),
         install_dir: host.layout.dir.clone(),
         kvm: host.system.open_device(Path::new(KVM)).is_ok(),
-        unaudited: comparison.unaudited,
+        unaudited,
         runtime,
         restart_harms_pods,
         loaded_config: finder.configs.loaded.clone(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use sandbar_api::Reason;
-use sandbar_runtime_config::{Process, Runtime, detect};
+use sandbar_runtime_config::{Planner, Process, Runtime, detect};
 
 use super::loaded::ConfigHistory;
 use super::needs::Answers;
@@ -20,6 +20,7 @@ pub struct RuntimeFinder {
     unit_kills_all: Option<bool>,
     pub(super) configs: ConfigHistory,
     pub(super) answers: Answers,
+    pub(super) planner: Planner,
 }
 
 impl RuntimeFinder {

@@ -17,7 +17,7 @@ pub trait Files {
     fn resolve(&self, path: &Path) -> io::Result<PathBuf>;
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DirEntry {
     pub name: String,
     pub is_dir: bool,

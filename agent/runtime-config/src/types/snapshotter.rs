@@ -8,14 +8,14 @@ use super::runtime::Runtime;
 /// Begins the name of a snapshotter's unit, and of its directory under `/run`. Hosts keep it.
 pub const SNAPSHOTTER_PREFIX: &str = "sandbar-snapshotter-";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Snapshotter {
     pub kind: SnapshotterKind,
     /// The user's TOML for the plugin's table.
     pub config: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum SnapshotterKind {
     /// A process of its own, at [`snapshotter_socket`].
     Nydus {

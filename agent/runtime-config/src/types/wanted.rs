@@ -7,7 +7,7 @@ use super::error::{Error, Result};
 use super::files::clean;
 use super::snapshotter::Snapshotter;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ShimKind {
     Kata,
     GVisor,
@@ -16,7 +16,7 @@ pub enum ShimKind {
     Oci,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Handler {
     pub name: String,
     pub kind: ShimKind,
@@ -36,7 +36,7 @@ pub struct Handler {
     pub guest_pull: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct Wanted<'a> {
     /// With none, everything of ours is removed.
     pub handlers: &'a [Handler],

@@ -1,10 +1,13 @@
 //! A host's files, and the steps that the agent takes on them.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sandbar_runtime_config::{DirEntry, Edit, Error, Files, Flavor, Handler, Plan, Runtime, ShimKind, Wanted, plan};
+use sandbar_runtime_config::{
+    DirEntry, Edit, Error, Files, Flavor, Handler, Plan, Planner, Runtime, ShimKind, Wanted, plan,
+};
 
 pub const MAIN: &str = "/etc/containerd/config.toml";
 pub const SELINUX: &str = "/sys/fs/selinux/enforce";
@@ -159,7 +162,11 @@ impl Host {
     pub fn plan(&self, handlers: &[Handler]) -> Result<Plan, Error> {
         let own_dir = Path::new("/opt/sandbar/handlers");
         let wanted = Wanted { handlers, own_dir, shipped_files: &self.shipped, version: self.version };
-        plan(&self.runtime, &self.disk, &wanted)
+        let fresh = plan(&self.runtime, &self.disk, &wanted);
+        // One planner sees all of a test's hosts and edits, and must never give a plan that is out of date.
+        thread_local!(static PLANNER: RefCell<Planner> = RefCell::default());
+        assert_eq!(PLANNER.with_borrow_mut(|planner| planner.plan(&self.runtime, &self.disk, &wanted)), fresh);
+        fresh
     }
 
     pub fn apply(&mut self, edit: &Edit) {

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sandbar_api::{Handler, Reason, Runtime};
-use sandbar_runtime_config::{self as runtime_config, Plan, SHIM_CONFIG_FILE, ShimConfig, ShimKind, Wanted};
+use sandbar_runtime_config::{self as runtime_config, Plan, Planner, SHIM_CONFIG_FILE, ShimConfig, ShimKind, Wanted};
 
 use super::{method, snapshotters};
 use crate::host::Host;
@@ -27,6 +27,7 @@ pub struct NodeTraits {
 /// The edits that make the container runtime's config register these extensions' handlers.
 pub fn plan(
     host: Host,
+    planner: &mut Planner,
     runtime: &runtime_config::Runtime,
     version: &str,
     extensions: &[ResolvedExtension],
@@ -34,9 +35,9 @@ pub fn plan(
     let handlers =
         extensions.iter().flat_map(|it| it.handlers.iter().map(move |handler| registration(host, it, handler)));
     let (handlers, own_dir) = (handlers.collect::<Vec<_>>(), host.layout.current());
-    let plan = |shipped_files: &[PathBuf]| {
+    let mut plan = |shipped_files: &[PathBuf]| {
         let wanted = Wanted { handlers: &handlers, own_dir: &own_dir, shipped_files, version };
-        runtime_config::plan(runtime, host.root, &wanted).map_err(Error::from)
+        planner.plan(runtime, host.root, &wanted).map_err(Error::from)
     };
     match plan(&[]) {
         // Listing a package's files is slow, and only a conflict needs them.

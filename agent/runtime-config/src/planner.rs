@@ -1,0 +1,100 @@
+//! Plans again only when the files have changed. The agent asks at each pass, and parsing is most of a plan's cost.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, VecDeque};
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::plan::plan;
+use crate::types::{DirEntry, Files, Plan, Result, Runtime, Wanted};
+
+/// A node compares itself with its last good version, its change, and the spec's two.
+const KEPT: usize = 4;
+
+#[derive(Default)]
+pub struct Planner {
+    hasher: RandomState,
+    known: VecDeque<(u64, Answers, Plan)>,
+}
+
+/// All that a plan asked of the files, with the hash of each answer.
+type Answers = BTreeSet<(Question, PathBuf, u64)>;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Question {
+    Read,
+    List,
+    IsTrusted,
+    IsWritable,
+    Resolve,
+}
+
+impl Planner {
+    /// The same as [`plan`]. Every file that an earlier plan rests on is read again before that plan is given.
+    pub fn plan(&mut self, runtime: &Runtime, files: &dyn Files, wanted: &Wanted) -> Result<Plan> {
+        let (key, hasher) = (self.hasher.hash_one((runtime, wanted)), &self.hasher);
+        let recorder = || Recorder { files, hasher, answers: RefCell::default() };
+        let known = self.known.iter().position(|it| it.0 == key).and_then(|index| self.known.remove(index));
+        let (answers, plan) = match known {
+            Some((_, answers, plan)) if recorder().ask_again(&answers) == answers => (answers, plan),
+            _ => {
+                let recorder = recorder();
+                let plan = plan(runtime, &recorder, wanted)?;
+                (recorder.answers.into_inner(), plan)
+            }
+        };
+        self.known.push_front((key, answers, plan.clone()));
+        self.known.truncate(KEPT);
+        Ok(plan)
+    }
+}
+
+struct Recorder<'a> {
+    files: &'a dyn Files,
+    hasher: &'a RandomState,
+    answers: RefCell<Answers>,
+}
+
+impl Recorder<'_> {
+    fn ask_again(self, earlier: &Answers) -> Answers {
+        for (question, path, _) in earlier {
+            let _ = match question {
+                Question::Read => self.read(path).is_ok(),
+                Question::List => self.list(path).is_ok(),
+                Question::IsTrusted => self.check_trusted(path).is_ok(),
+                Question::IsWritable => self.is_writable(path),
+                Question::Resolve => self.resolve(path).is_ok(),
+            };
+        }
+        self.answers.into_inner()
+    }
+
+    fn record<T: Hash>(&self, question: Question, path: &Path, answer: io::Result<T>) -> io::Result<T> {
+        let hash = self.hasher.hash_one(answer.as_ref().map_err(ToString::to_string));
+        self.answers.borrow_mut().insert((question, path.to_owned(), hash));
+        answer
+    }
+}
+
+impl Files for Recorder<'_> {
+    fn read(&self, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        self.record(Question::Read, path, self.files.read(path))
+    }
+
+    fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>> {
+        self.record(Question::List, dir, self.files.list(dir))
+    }
+
+    fn check_trusted(&self, path: &Path) -> io::Result<()> {
+        self.record(Question::IsTrusted, path, self.files.check_trusted(path))
+    }
+
+    fn is_writable(&self, path: &Path) -> bool {
+        self.record(Question::IsWritable, path, Ok(self.files.is_writable(path))).unwrap_or_default()
+    }
+
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        self.record(Question::Resolve, path, self.files.resolve(path))
+    }
+}
