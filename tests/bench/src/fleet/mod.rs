@@ -68,12 +68,14 @@ pub fn measure(size: u32, smaller: Option<Cost>) -> Result<(Table, Cost)> {
     fleet.table.note("A Node, as JSON", &format!("{} bytes", cluster.get("node", &objects::name(0)).to_string().len()));
 
     let rollout = fleet.roll_out(smaller)?;
-    fleet.restart_controller()?;
-    fleet.restart_api_server()?;
     fleet.agents.order(worker::CHURN)?;
     fleet.quiet()?;
     let (upgrade, upgrade_writes) = fleet.upgrade()?;
     fleet.agents.order(worker::REST)?;
+    // Agents report the last sandboxes that ended, and those writes are not the restarts'.
+    sleep(SETTLED);
+    fleet.restart_controller()?;
+    fleet.restart_api_server()?;
 
     let Fleet { controller, agents, mut table, .. } = fleet;
     drop((controller, agents));

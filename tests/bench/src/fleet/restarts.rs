@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 use sandbar_tests::{AuditMark, Object};
 
@@ -13,13 +13,13 @@ use crate::usage::Usage;
 
 /// For what a restart sets off to show.
 const AFTERMATH: Duration = Duration::from_secs(3);
-const PATIENCE: Duration = Duration::from_mins(5);
+const PATIENCE: Duration = Duration::from_mins(8);
+const MOST_STARTS: u32 = 4;
 
 impl Fleet<'_> {
     /// A label changes while no controller runs, so the right status is a new one.
     pub(super) fn restart_controller(&mut self) -> Result<()> {
         let (mark, effects) = (self.cluster.audit_mark(), self.agents.census()?.effects);
-        self.judge_controller_memory("through the rollout")?;
         self.controller.signal(Signal::SIGTERM);
         self.controller.wait_until_ended();
         self.move_spare();
@@ -45,7 +45,11 @@ impl Fleet<'_> {
         let agents = &mut self.agents;
         let (outage, took) = std::thread::scope(|scope| {
             // Agents come back before the API server calls itself ready.
-            let start = scope.spawn(|| (self.cluster.start_api_server(), stopped.elapsed()).1);
+            // One whose start hooks miss their deadline ends itself, and a control plane then starts it again.
+            let start = scope.spawn(|| {
+                let is_ready = |_: &u32| self.cluster.lab(&["api", "start"]).status().is_ok_and(|it| it.success());
+                Some(((1..=MOST_STARTS).find(is_ready)?, stopped.elapsed()))
+            });
             while connected < self.size && stopped.elapsed() < PATIENCE {
                 let began = Instant::now();
                 sleep(Duration::from_secs(1));
@@ -54,13 +58,13 @@ impl Fleet<'_> {
                 connected = now;
             }
             let took = stopped.elapsed();
-            anyhow::Ok((start.join().ok(), took))
+            anyhow::Ok((start.join().ok().flatten(), took))
         })?;
-        ensure!(outage.is_some(), "the API server did not start");
+        let (starts, outage) = outage.context("the API server did not start")?;
         self.table.judge(
             "API server restart: agents that return",
             &format!("{connected} in {}, at most {busiest} a second", time(took)),
-            &format!("{} until it is ready", time(outage.unwrap_or_default())),
+            &format!("{} until it is ready, at start {starts}", time(outage)),
             "all",
             connected == self.size,
         );

@@ -56,6 +56,7 @@ impl Fleet<'_> {
             None => self.table.note("Controller CPU per node", &time(cost.cpu)),
         }
         self.note_cpu("the rollout", before, after);
+        self.judge_controller_memory("through the rollout")?;
         writes.retain(|write| write.name != SPARE);
         let sent = writes.len();
         writes.retain(|write| write.code < 300);
