@@ -1,5 +1,6 @@
 //! Kata's release layouts, with a stand-in for its shims and for the hardware that it needs.
 
+use sandbar_api::keys;
 use sandbar_tests::{Cluster, Node, Object, Payload, SysextForm, Value, assert_has, json};
 
 use super::{Solo, assert_ends_clean};
@@ -18,7 +19,11 @@ fn kata_releases_install_upgrade_and_uninstall_where_there_is_kvm() {
     let (three, four) = (cluster.kata("3.20.0"), cluster.kata("4.1.0"));
     let solo = |name| Solo::new(&cluster, &cluster.node(name));
     side_by_side(&[
-        &|| ineligible_until_it_has_all(&solo("node1"), &four),
+        &|| {
+            let solo = solo("node1");
+            ineligible_until_it_has_all(&solo, &four);
+            special_hardware_and_peer_pods(&solo, &four);
+        },
         &|| from_three_to_four(&solo("node2"), &three, &four),
         &|| as_a_system_extension(&solo("node3"), &three),
     ]);
@@ -107,9 +112,39 @@ fn ineligible_until_it_has_all(solo: &Solo, four: &Payload) {
         status["diskSavedBytes"].as_u64() > Some(0) && node.sh("find /var/lib/sandbar -name 'qemu-system*'").is_empty()
     );
     assert_eq!(node.loaded_modules(), ["vhost_net"]);
-    solo.run_sandbox("fc", "kata-fc");
-    solo.run_sandbox("clh", "kata-clh-runtime-rs");
+    solo.run_sandbox("fc", "kata-fc").delete();
+    solo.run_sandbox("clh", "kata-clh-runtime-rs").delete();
     assert_eq!([started_with(node, "fc"), started_with(node, "clh")], ["go 4.1.0 firecracker", "rust 4.1.0 clh"]);
+}
+
+/// The agent looks from its pod, so the node's `/sys` and `/run` must reach it.
+fn special_hardware_and_peer_pods(solo: &Solo, four: &Payload) {
+    const SNP: &str = "kata-qemu-snp-runtime-rs";
+    let Solo { cluster, node } = solo;
+    let wait_until_open = |handler: &str, is_open: bool| {
+        let label = keys::ready_label(handler);
+        cluster.wait_for("node", node.name(), &label, |it| it.label(&label).is_some() == is_open);
+    };
+    node.sh("mount -t tmpfs -o mode=755 tmpfs /sys/module");
+    node.write("/sys/module/kvm_amd/parameters/sev_snp", "Y\n");
+    let config = "hypervisor.qemu.extra_kernel_params = 'agent.log=debug'";
+    let handlers =
+        json!([{"name": SNP, "config": config}, {"name": "kata-qemu-tdx-runtime-rs"}, {"name": "kata-remote"}]);
+    let report = solo.enable("special", &kata("archive", &[four], &handlers));
+    let omitted = report.items("/status/omittedHandlers").iter().map(|it| (it.text("/name"), it.text("/reason")));
+    assert_eq!(
+        omitted.collect::<Vec<_>>(),
+        [("kata-qemu-tdx-runtime-rs", "FileMissing"), ("kata-remote", "WaitingForDependency")]
+    );
+    solo.run_sandbox("snp", SNP);
+    assert_eq!(node.kata_settings("snp")["hypervisor.qemu.kernel_params"], "cgroup_no_v1=all agent.log=debug");
+
+    node.sh("systemd-run -q --unit=adaptor systemd-socket-activate --accept -l /run/peerpod/hypervisor.sock true");
+    wait_until_open("kata-remote", true);
+    // Its socket's file stays.
+    node.sh("systemctl stop adaptor");
+    wait_until_open("kata-remote", false);
+    wait_until_open(SNP, true);
 }
 
 /// As Flatcar's bakery packs it: the release in `/opt/kata`, and a link to its shim in `/usr/bin`.
