@@ -126,7 +126,7 @@ impl Prover<'_> {
 }
 
 fn images(extension: &ResolvedExtension, handler: &Handler) -> Images {
-    let own = extension.snapshotters.iter().find(|it| Some(&it.name) == handler.snapshotter.as_ref());
+    let own = extension.snapshotter_of(handler);
     let is_nydus = extension.runtime == Runtime::Kata && own.is_some_and(|it| it.type_ == SnapshotterType::Nydus);
     match handler.snapshotter {
         _ if handler.guest_pull || is_nydus => Images::InGuest,

@@ -180,6 +180,11 @@ impl Resolved {
 }
 
 impl ResolvedExtension {
+    /// `None` also for one that the node must have of its own.
+    pub fn snapshotter_of(&self, handler: &Handler) -> Option<&Snapshotter> {
+        self.snapshotters.iter().find(|it| Some(&it.name) == handler.snapshotter.as_ref())
+    }
+
     /// The directory below which its files are found once it is installed.
     pub fn files_root(&self) -> PathBuf {
         let archive = self.payload.as_ref().filter(|_| self.method == InstallMethod::Archive);

@@ -78,8 +78,7 @@ pub fn check_space(host: Host) -> Result<()> {
 /// Of those that handlers expect the node to have of its own.
 pub fn check_snapshotters(host: Host, runtime: &Runtime, resolved: &Resolved) -> Result<()> {
     for (extension, handler) in resolved.handlers().filter(|_| !runtime.is_crio()) {
-        let is_others = |name: &&String| extension.snapshotters.iter().all(|own| own.name != **name);
-        let Some(wanted) = handler.snapshotter.as_ref().filter(is_others) else { continue };
+        let (Some(wanted), None) = (&handler.snapshotter, extension.snapshotter_of(handler)) else { continue };
         let working = host.system.snapshotters(&runtime.socket).map_err(|error| {
             Error::new(Reason::RuntimeUnavailable, format!("containerd does not list its snapshotters: {error}"))
         })?;

@@ -54,7 +54,7 @@ fn registration(host: Host, extension: &ResolvedExtension, handler: &Handler) ->
         let found = find::files(host.root, &extension.files_root(), extension.runtime, handler).ok()?;
         host.root.read_text(&found.base_config?).ok()?
     };
-    let own = extension.snapshotters.iter().find(|it| Some(&it.name) == handler.snapshotter.as_ref());
+    let own = extension.snapshotter_of(handler);
     let inline_config = handler.is_runwasi().then(|| [base(), handler.config.clone()]);
     runtime_config::Handler {
         name: handler.name.clone(),
