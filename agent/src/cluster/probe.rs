@@ -87,13 +87,10 @@ impl Prober {
         if *images != Images::AsUsual {
             manifest["metadata"]["annotations"][RUNTIME_HANDLER_ANNOTATION] = handler.as_str().into();
         }
-        for container in manifest["spec"]["containers"]
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-            .filter(|_| *images == Images::PulledAgain)
-        {
-            container["imagePullPolicy"] = "Always".into();
+        if *images == Images::PulledAgain {
+            for container in manifest["spec"]["containers"].as_array_mut().into_iter().flatten() {
+                container["imagePullPolicy"] = "Always".into();
+            }
         }
         let created = self.create(&manifest, false).await?;
         let (pod, is_check) = (PodView::from(&created), matches!(kind, ProbeKind::Check(_)));
