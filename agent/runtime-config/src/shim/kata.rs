@@ -12,7 +12,10 @@ const OVERLAY_FILE: &str = "config.d/50-extension.toml";
 
 pub(super) fn render(config: &ShimConfig) -> Result<Vec<ShimFile>> {
     let mut tables: Vec<_> = config.base_table()?.into_iter().chain(config.overlay_table()?).collect();
-    let merged = config.merged()?;
+    let mut merged = Table::default();
+    for table in &tables {
+        merged.merge(table.clone());
+    }
     if let Some(last) = tables.last_mut() {
         add_kernel_params(last, &merged)?;
         // CRI-O tells the shim by itself.
