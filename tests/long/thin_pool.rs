@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use sandbar_tests::objects::{self, merge};
-use sandbar_tests::{Cluster, GVISOR_KERNEL, Node, Object, Value, assert_has, json, wait_until};
+use sandbar_tests::{Cluster, GVISOR_KERNEL, Node, Object, assert_has, json, wait_until};
 
 const DISK: &str = "/dev/vdb";
 
@@ -38,7 +38,7 @@ fn main() {
     vm.power_on();
     vm.wait_until_ready();
     vm.wait_for_phase("Enabled");
-    run_a_sandbox(&cluster, &vm);
+    run_a_sandbox(&vm);
     done("enabled after a power cut, and ran a sandbox on the pool");
 
     vm.sh("systemctl stop 'sandbar-snapshotter-*'; rm /etc/systemd/system/sandbar-snapshotter-*");
@@ -54,15 +54,13 @@ fn main() {
     vm.assert_unchanged_since(&before);
     vm.join();
     vm.wait_for_phase("Enabled");
-    run_a_sandbox(&cluster, &vm);
+    run_a_sandbox(&vm);
     done("disabled, and enabled again on the snapshots that containerd still knew");
 }
 
-fn run_a_sandbox(cluster: &Cluster, vm: &Node) {
+fn run_a_sandbox(vm: &Node) {
     let sandbox = vm.run_sandbox("tenant");
     assert_eq!(sandbox.kernel(), GVISOR_KERNEL);
-    let id = cluster.get("pod", "tenant").text("/status/containerStatuses/0/containerID").replace("containerd://", "");
-    let container: Option<Value> = vm.sh(&format!("ctr -n k8s.io containers info {id}")).parse().ok();
-    assert_eq!(container.unwrap_or_default()["Snapshotter"], "devmapper");
+    assert_eq!(sandbox.snapshotter(), "devmapper");
     sandbox.delete();
 }

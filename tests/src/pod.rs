@@ -40,6 +40,21 @@ impl Pod<'_> {
         self.started.name()
     }
 
+    /// Of its first container, as it runs now.
+    #[track_caller]
+    pub fn container_id(&self) -> String {
+        let pod = self.cluster.get("pod", &self.started.full_name());
+        pod.text("/status/containerStatuses/0/containerID").replace("containerd://", "")
+    }
+
+    /// As containerd has recorded it for that container.
+    #[track_caller]
+    pub fn snapshotter(&self) -> String {
+        let node = self.cluster.node(self.started.text("/spec/nodeName"));
+        let info = node.sh(&format!("ctr -n k8s.io containers info {}", self.container_id()));
+        info.parse::<Value>().expect("JSON from ctr").text("/Snapshotter").to_owned()
+    }
+
     /// The kernel release that a pod of [`objects::pod`] printed.
     #[track_caller]
     pub fn kernel(&self) -> String {

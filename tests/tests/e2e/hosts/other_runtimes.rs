@@ -1,6 +1,6 @@
 //! A plain OCI runtime, and Wasm through it: Debian's crun and WasmEdge.
 
-use sandbar_tests::{Object, assert_has, json, wait_until};
+use sandbar_tests::{assert_has, json, wait_until};
 
 use super::{Solo, assert_ends_clean, crun};
 
@@ -60,8 +60,7 @@ pub fn crun_and_wasm(solo: &Solo) {
     old.restart_container();
     let new = solo.run_pod("new", "crun-wasm");
     for (pod, version) in [(&old, "1"), (&new, "3")] {
-        let id =
-            cluster.get("pod", pod.name()).text("/status/containerStatuses/0/containerID").replace("containerd://", "");
+        let id = pod.container_id();
         assert_eq!(
             node.sh(&format!("cat \"$(dirname \"$(realpath /run/sandbar/containers/{id}/crun)\")/VERSION\"")),
             version

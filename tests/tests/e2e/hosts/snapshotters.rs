@@ -1,21 +1,11 @@
 //! Snapshotters, with their real programs. Devmapper needs a kernel of its own, so `make test-vm` has it.
 
-use sandbar_tests::{Node, Object, Pod, Value, assert_has, json, wait_until};
+use sandbar_tests::{Node, Object, Pod, assert_has, json, wait_until};
 
 use super::{Solo, assert_ends_clean, crun};
 
 const CONFIG: &str = "/etc/containerd/config.toml";
 const UNIT: &str = "sandbar-snapshotter-nydus";
-
-fn snapshotter_of(solo: &Solo, pod: &Pod) -> String {
-    let id = solo
-        .cluster
-        .get("pod", pod.name())
-        .text("/status/containerStatuses/0/containerID")
-        .replace("containerd://", "");
-    let container: Value = solo.node.sh(&format!("ctr -n k8s.io containers info {id}")).parse().unwrap();
-    container.text("/Snapshotter").to_owned()
-}
 
 /// As on GKE: the layers of all images but busybox's are gone, and only a registry has them.
 fn discard_layers(node: &Node) {
@@ -50,7 +40,7 @@ pub fn erofs_and_blockfile(solo: &Solo) {
         ["discard_unpacked_layers = false", "use_local_image_pull = true", r#"default = [\"erofs\", \"walking\"]"#];
     assert_has(&report["status"]["nodeWideSettings"].to_string(), &node_wide);
     let pods = [solo.run_pod("on-erofs", "on-erofs"), solo.run_pod("on-blocks", "on-blocks"), node.run_pod("as-ever")];
-    assert_eq!(pods.each_ref().map(|pod| snapshotter_of(solo, pod)), ["erofs", "blockfile", "overlayfs"]);
+    assert_eq!(pods.each_ref().map(Pod::snapshotter), ["erofs", "blockfile", "overlayfs"]);
     for pod in pods {
         pod.delete();
     }
@@ -98,7 +88,7 @@ pub fn nydus(solo: &Solo) {
     solo.enable("unpacking", &unpacking);
     assert_eq!(node.containerd_starts(), starts);
     let pod = solo.run_pod("on-nydus", "on-nydus");
-    assert_eq!(snapshotter_of(solo, &pod), "nydus");
+    assert_eq!(pod.snapshotter(), "nydus");
     for harm in ["kill --signal=KILL", "stop"] {
         node.sh(&format!("systemctl {harm} {UNIT}"));
         wait_until("the snapshotter to come back", || node.try_sh(&format!("{snapshots} mounts /mnt kept")));
