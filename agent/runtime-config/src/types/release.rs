@@ -1,5 +1,7 @@
 //! The version of a container runtime.
 
+use std::fmt;
+
 /// Major, minor and patch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Release(pub u32, pub u32, pub u32);
@@ -11,5 +13,14 @@ impl Release {
         let mut numbers = version.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.split('.');
         let mut next = || numbers.next()?.parse().ok();
         Some(Self(next()?, next()?, next().unwrap_or(0)))
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self(major, minor, 0) => write!(f, "{major}.{minor}"),
+            Self(major, minor, patch) => write!(f, "{major}.{minor}.{patch}"),
+        }
     }
 }

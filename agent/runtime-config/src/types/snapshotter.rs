@@ -48,8 +48,7 @@ impl SnapshotterKind {
             Self::Blockfile { .. } => ("blockfile", Release(1, 7, 1)),
             Self::Devmapper { .. } => ("devmapper", Release(1, 7, 0)),
         };
-        let Release(major, minor, _) = least;
         (Release::parse(version)? < least)
-            .then(|| format!("{name} needs containerd {major}.{minor} or later, and the node has {version}"))
+            .then(|| format!("{name} needs containerd {least} or later, and the node has {version}"))
     }
 }

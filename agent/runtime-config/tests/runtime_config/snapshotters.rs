@@ -145,6 +145,13 @@ fn crio_leaves_the_pull_to_the_guest_by_itself() {
     assert_eq!(objection(Host::containerd("2.1.0", "")), None);
 }
 
+#[test]
+fn an_objection_names_a_release_that_is_newer_than_the_nodes() {
+    let (host, kind) = (Host::containerd("1.7.0", ""), SnapshotterKind::Blockfile { scratch_file: "/scratch".into() });
+    let objection = kind.objection(&host.runtime, host.version).unwrap();
+    assert_eq!(objection, "blockfile needs containerd 1.7.1 or later, and the node has 1.7.0");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(25), failure_persistence: None, ..ProptestConfig::default() })]
 
