@@ -1,12 +1,13 @@
 //! Which pods must leave the node, and which stay.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use sandbar_api::{BarePods, PodName, Reason, keys, text};
 
 use super::context::Context;
 use super::{outdated, prepare};
-use crate::model::{Drain, Error, Evictions, HostDiff, PodView};
+use crate::model::{Drain, Error, Evictions, HostDiff, Observed, PodView};
 
 impl Context<'_> {
     /// Whether the next decision depends on the pods that are bound to the node.
@@ -18,8 +19,19 @@ impl Context<'_> {
         !self.state.is_rolling_back()
             && (change.is_some_and(|change| matches!(change.progress.drain, Drain::Cordoned(_)))
                 || outdated::may_be_evicted(self)
-                || self.observed.diffs().any(|diff| may_meet_bare_pods(self, diff))
-                || self.observed.diffs().map(|diff| dropped(self, diff)).any(|it| !it.is_empty() && could_go_on(&it)))
+                || self.goals().any(|diff| may_meet_bare_pods(self, diff))
+                || self.goals().map(|diff| dropped(self, diff)).any(|it| !it.is_empty() && could_go_on(&it)))
+    }
+
+    /// Whether it also depends on the cluster having other nodes.
+    pub fn needs_node_count(&self) -> bool {
+        self.pods().any(|pod| pod.controller.is_none()) && self.goals().any(|diff| may_meet_bare_pods(self, diff))
+    }
+
+    /// The targets that the node may work towards. In a change the last good one is none, and lacks every new handler.
+    fn goals(&self) -> impl Iterator<Item = &Arc<HostDiff>> {
+        let Observed { change, desired, next, last_good, .. } = self.observed;
+        [change.as_ref().unwrap_or(last_good)].into_iter().chain(desired).chain(next)
     }
 
     pub(super) fn pods(&self) -> impl Iterator<Item = &PodView> {

@@ -200,7 +200,7 @@ impl Agent {
         }
         if self.context(&observed, view).needs_pods() {
             observed.pods = self.world.cluster.as_ref().map(|cluster| self.pods(&**cluster, view));
-            observed.is_only_node = observed.pods.iter().flatten().flatten().any(|pod| pod.controller.is_none())
+            observed.is_only_node = self.context(&observed, view).needs_node_count()
                 && self.world.cluster.as_ref().is_some_and(|cluster| cluster.is_only_node() == Ok(true));
         }
         observed

@@ -87,7 +87,8 @@ impl Cluster for SimulatedCluster {
     fn publish(&self, _: &SandboxNodeView, _: KubeEvent) {}
 
     fn pods(&self) -> Result<Vec<PodView>, ApiError> {
-        let state = self.machine.state();
+        let mut state = self.machine.state();
+        state.lists.insert("pods");
         Ok(state.sandboxes.iter().map(|it| pod(it.pod.clone(), &it.handler)).chain(state.pending.clone()).collect())
     }
 
@@ -102,6 +103,7 @@ impl Cluster for SimulatedCluster {
     }
 
     fn is_only_node(&self) -> Result<bool, ApiError> {
+        self.machine.state().lists.insert("nodes");
         Ok(false)
     }
 

@@ -53,6 +53,7 @@ pub(crate) struct State {
     pub proven: BTreeSet<PathBuf>,
     pub may_serve_unproven: bool,
     pub probes: usize,
+    pub lists: BTreeSet<&'static str>,
     /// Bound to the node, with no sandbox yet.
     pub pending: Vec<PodView>,
     pub obstacle: Option<crate::Obstacle>,
@@ -261,6 +262,11 @@ impl Machine {
 
     pub fn bound_pods(&self) -> Vec<String> {
         self.state().pending.iter().map(|pod| pod.name.name.clone()).collect()
+    }
+
+    /// The resources that the agent has listed since the last call.
+    pub fn take_lists(&self) -> Vec<&'static str> {
+        std::mem::take(&mut self.state().lists).into_iter().collect()
     }
 
     pub fn freeze_keys(&self, keys: &[&str]) {

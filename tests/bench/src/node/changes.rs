@@ -26,7 +26,7 @@ impl Bench<'_> {
         let sources = [release.clone()];
         let upgraded =
             [release, self.cluster.publish_made_by("more.tar", "echo 2 >VERSION; tar -cf \"$OUT\" .").source()];
-        let (mut rounds, mut writes, mut restarts) = (Vec::new(), Vec::new(), 0);
+        let (mut rounds, mut writes, mut reads, mut restarts) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for round in 0..ROUNDS {
             if round > 0 {
                 self.disable();
@@ -35,6 +35,7 @@ impl Bench<'_> {
             let mark = self.cluster.audit_mark();
             let whole = self.time_to_open(|| self.node.join())?;
             writes = std::cmp::max_by_key(writes, self.writes_for_node(mark), Vec::len);
+            reads = std::cmp::max_by_key(reads, self.reads_by_agent(mark), Vec::len);
             self.disable();
 
             self.pause(true);
@@ -60,6 +61,7 @@ impl Bench<'_> {
         self.table.expect_none("Runtime restarts for an upgrade", restarts);
         self.table.judge("API writes for one enable", &writes.len().to_string(), "", "at most 18", writes.len() <= 18);
         self.table.note("- by resource", &tally(&writes));
+        self.table.note("API reads for one enable", &tally(&reads));
         self.set_sources(&sources);
         self.wait_for_sources(&sources);
         Ok(floors)
@@ -122,6 +124,12 @@ impl Bench<'_> {
         let mut by_controller = self.cluster.writes_since(mark, CONTROLLER_USER);
         by_controller.retain(|write| write.name == self.node.name());
         [by_controller, self.cluster.writes_since(mark, AGENT_USER)].into_iter().flatten().collect()
+    }
+
+    fn reads_by_agent(&self, mark: AuditMark) -> Vec<Request> {
+        let mut requests = self.cluster.requests_since(mark);
+        requests.retain(|request| request.user == AGENT_USER && ["get", "list"].contains(&&*request.verb));
+        requests
     }
 
     /// The longest steps, from the agent's log.

@@ -7,6 +7,7 @@ mod fleet;
 mod kata;
 mod kata_parts;
 mod leaving;
+mod lists;
 mod losses;
 mod mishaps;
 mod needs;
