@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, readlink};
+use nix::fcntl::readlink;
 use nix::sys::statvfs::{Statvfs, statvfs};
 use nix::unistd::{AccessFlags, access};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxAttributes, StatxFlags, openat2, statx};
@@ -49,11 +49,13 @@ impl Root {
 
     /// The host path with every link followed. Missing parts stay as they are.
     pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
-        self.without_links(path).map_or_else(|| self.follow(path, |_, _| Ok(true)), Ok)
+        let plain = self.open_without_links(path, OFlags::PATH).map(|(plain, _)| plain);
+        plain.map_or_else(|| self.follow(path, |_, _| Ok(true)), Ok)
     }
 
     /// Most paths have no link, which a newer kernel tells in one call, where a walk takes one for each part.
-    fn without_links(&self, path: &Path) -> Option<PathBuf> {
+    /// Gives the path in its plain form too.
+    fn open_without_links(&self, path: &Path, flags: OFlags) -> Option<(PathBuf, io::Result<File>)> {
         use rustix::io::Errno;
         let mut plain = PathBuf::with_capacity(path.as_os_str().len() + 1);
         plain.push("/");
@@ -64,9 +66,23 @@ impl Root {
                 _ => {}
             }
         }
-        let (flags, no_links) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
-        let opened = openat2(CWD, self.mounted(&plain), flags, Mode::empty(), no_links);
-        matches!(opened, Ok(_) | Err(Errno::NOENT | Errno::NOTDIR)).then_some(plain)
+        let opened =
+            openat2(CWD, self.mounted(&plain), flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+        matches!(opened, Ok(_) | Err(Errno::NOENT | Errno::NOTDIR))
+            .then(|| (plain, opened.map(File::from).map_err(Into::into)))
+    }
+
+    fn open_with(&self, path: &Path, flags: OFlags) -> io::Result<File> {
+        if let Some((_, opened)) = self.open_without_links(path, flags) {
+            return opened;
+        }
+        let real = if flags.contains(OFlags::NOFOLLOW) { self.locate_entry(path) } else { self.locate(path) }?;
+        Ok(rustix::fs::open(real, flags | OFlags::CLOEXEC, Mode::empty())?.into())
+    }
+
+    /// A link at the end is not followed.
+    fn entry(&self, path: &Path) -> Option<File> {
+        self.open_with(path, OFlags::PATH | OFlags::NOFOLLOW).ok()
     }
 
     /// Fails, with the cause and the remedy, if another user than root could change what `path` leads to, or make it.
@@ -130,7 +146,7 @@ impl Root {
 
     /// Opens a regular file. A FIFO or a device would hang the agent.
     pub fn open(&self, path: &Path) -> io::Result<File> {
-        let file = File::options().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(self.locate(path)?)?;
+        let file = self.open_with(path, OFlags::RDONLY | OFlags::NONBLOCK)?;
         if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
     }
 
@@ -162,7 +178,7 @@ impl Root {
 
     /// Follows links.
     pub fn metadata(&self, path: &Path) -> Option<Metadata> {
-        self.locate(path).and_then(fs::symlink_metadata).ok()
+        self.open_with(path, OFlags::PATH).ok()?.metadata().ok()
     }
 
     pub fn is_file(&self, path: &Path) -> bool {
@@ -175,21 +191,22 @@ impl Root {
 
     /// A directory itself, not a link to one.
     pub fn is_dir(&self, path: &Path) -> bool {
-        self.locate_entry(path).and_then(fs::symlink_metadata).is_ok_and(|metadata| metadata.is_dir())
+        self.entry(path).is_some_and(|entry| entry.metadata().is_ok_and(|metadata| metadata.is_dir()))
     }
 
     /// A dangling link exists too.
     pub fn exists(&self, path: &Path) -> bool {
-        self.locate_entry(path).and_then(fs::symlink_metadata).is_ok()
+        self.entry(path).is_some()
     }
 
     /// When a link itself was made.
     pub fn linked_at(&self, link: &Path) -> Option<SystemTime> {
-        self.locate_entry(link).and_then(|link| link.symlink_metadata()?.modified()).ok()
+        self.entry(link)?.metadata().ok()?.modified().ok()
     }
 
     pub fn link_target(&self, path: &Path) -> Option<PathBuf> {
-        self.locate_entry(path).and_then(fs::read_link).ok()
+        let target = rustix::fs::readlinkat(self.entry(path)?, "", Vec::new()).ok()?;
+        Some(OsString::from_vec(target.into_bytes()).into())
     }
 
     /// The file system that holds `path`, or would once it is made.
@@ -290,7 +307,7 @@ impl Root {
     }
 
     pub fn is_removable_dir(&self, dir: &Path) -> bool {
-        self.link_target(dir).is_none()
+        self.is_dir(dir)
             && self.locate(dir).is_ok_and(|real| {
                 fs::read_dir(&real).is_ok_and(|mut entries| entries.next().is_none()) && !is_mount_point(&real)
             })
@@ -438,6 +455,14 @@ mod tests {
             let path = PathBuf::from(format!("{a}/{b}/{c}"));
             let walked = root.follow(&path, |_, _| Ok(true)).unwrap();
             assert_eq!(root.resolve(&path).unwrap().as_os_str(), walked.as_os_str(), "{path:?}");
+
+            let (end, entry) = (root.mounted(&walked), root.locate_entry(&path).unwrap());
+            let inode = |metadata: Metadata| metadata.ino();
+            assert_eq!(root.metadata(&path).map(inode), end.metadata().ok().map(inode), "{path:?}");
+            assert_eq!(root.open(&path).is_ok(), end.is_file(), "{path:?}");
+            assert_eq!(root.exists(&path), entry.symlink_metadata().is_ok(), "{path:?}");
+            assert_eq!(root.is_dir(&path), entry.is_dir() && !entry.is_symlink(), "{path:?}");
+            assert_eq!(root.link_target(&path), entry.read_link().ok(), "{path:?}");
         }
     }
 
