@@ -7,7 +7,8 @@ use std::time::Duration;
 use sandbar_runtime_config::unit_drop_in;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
-use zbus::{Connection, OwnedObjectPath, proxy};
+use zbus::proxy::{Builder, CacheProperties, Defaults};
+use zbus::{Connection, OwnedObjectPath, Proxy, proxy};
 
 use super::{Root, Unit, trust};
 
@@ -79,7 +80,11 @@ impl Systemd {
             let builder = zbus::connection::Builder::unix_stream(stream).method_timeout(CALL_TIMEOUT);
             let connect = async {
                 let connection = if socket == PRIVATE_SOCKET { builder.p2p() } else { builder }.build().await?;
-                Ok(Self { root: root.clone(), manager: ManagerProxy::new(&connection).await?, connection })
+                Ok(Self {
+                    root: root.clone(),
+                    manager: uncached(ManagerProxy::builder(&connection)).await?,
+                    connection,
+                })
             };
             plain(tokio::time::timeout(CALL_TIMEOUT, connect).await?)
         };
@@ -94,8 +99,8 @@ impl Systemd {
         let read = async {
             let path = self.manager.load_unit(name).await?;
             Ok(Unit {
-                state: LoadedUnitProxy::new(&self.connection, &path).await?.active_state().await?,
-                kill_mode: ServiceProxy::new(&self.connection, &path).await?.kill_mode().await?,
+                state: uncached(LoadedUnitProxy::builder(&self.connection).path(&path)).await?.active_state().await?,
+                kill_mode: uncached(ServiceProxy::builder(&self.connection).path(&path)).await?.kill_mode().await?,
             })
         };
         plain(read.await)
@@ -106,7 +111,7 @@ impl Systemd {
     }
 
     async fn await_job(&self, job: zbus::Result<OwnedObjectPath>, timeout: Duration) -> io::Result<()> {
-        let job = plain(JobProxy::new(&self.connection, plain(job)?).await)?;
+        let job = plain(uncached(JobProxy::builder(&self.connection).path(plain(job)?)).await)?;
         let gone = async {
             let began = tokio::time::Instant::now();
             while job.state().await.is_ok() {
@@ -125,7 +130,8 @@ impl Systemd {
     async fn load_drop_in(&self, name: &str) -> io::Result<()> {
         let file = unit_drop_in(name);
         let load = async {
-            let unit = LoadedUnitProxy::new(&self.connection, self.manager.load_unit(name).await?).await?;
+            let path = self.manager.load_unit(name).await?;
+            let unit = uncached(LoadedUnitProxy::builder(&self.connection).path(path)).await?;
             let is_loaded = unit.drop_in_paths().await?.iter().any(|path| Path::new(path) == file);
             let is_stale = is_loaded != self.root.exists(&file) || (is_loaded && unit.need_daemon_reload().await?);
             if is_stale { self.manager.reload().await } else { Ok(()) }
@@ -165,6 +171,11 @@ impl Systemd {
             answer => plain(answer),
         }
     }
+}
+
+/// By default a proxy subscribes to its object and reads all of its properties, of which a service has hundreds.
+async fn uncached<'a, P: From<Proxy<'a>> + Defaults>(builder: Builder<'a, P>) -> zbus::Result<P> {
+    builder.cache_properties(CacheProperties::No).build().await
 }
 
 /// On its private socket systemd signs messages with its well-known name, and zbus takes only a unique one, which
