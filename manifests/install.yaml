@@ -4352,9 +4352,10 @@ spec:
             - name: SANDBAR_PROBE_IMAGE
               valueFrom:
                 fieldRef: {fieldPath: "metadata.annotations['sandbar.dev/probe-image']"}
-            # Or glibc keeps the buffers of the last download for as long as the agent runs.
+            # Or glibc keeps the buffers of the last download for as long as the agent runs. Its heap shrinks only from
+            # the end, so buffers stay out of it, and no cache may hold a freed piece there.
             - name: GLIBC_TUNABLES
-              value: glibc.malloc.arena_max=1:glibc.malloc.trim_threshold=65536:glibc.malloc.top_pad=0
+              value: glibc.malloc.arena_max=1:glibc.malloc.trim_threshold=65536:glibc.malloc.top_pad=0:glibc.malloc.mmap_threshold=32768:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.pthread.stack_cache_size=0
             - name: SANDBAR_GUARD_TIMEOUT
               value: "1m"
             - name: SANDBAR_INSTALL_DIR

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use nix::sys::statvfs::fstatvfs;
 use nix::unistd::syncfs;
-use sandbar_fetch::{CHUNK, Error, ErrorKind, Result};
+use sandbar_fetch::{Error, ErrorKind, Result};
 
 use crate::reserve::Reserve;
 
@@ -18,7 +18,7 @@ const STRIDE: u64 = 4 << 20;
 const SMALL_FILE: u64 = 64 << 10;
 const MOST_DIRTY: u64 = 16 << 20;
 const BLOCK: u64 = 4096;
-static ZEROS: [u8; CHUNK] = [0; CHUNK];
+static ZEROS: [u8; 4096] = [0; _];
 
 /// An amount of disk.
 #[derive(Clone, Copy, Default)]
@@ -150,7 +150,7 @@ pub struct Writer<'a> {
 impl Writer<'_> {
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         let count = bytes.len() as u64;
-        self.ends_in_hole = count >= BLOCK && ZEROS.get(..bytes.len()) == Some(bytes);
+        self.ends_in_hole = count >= BLOCK && bytes.chunks(ZEROS.len()).all(|block| ZEROS.starts_with(block));
         if !self.ends_in_hole && !self.disk.claim(Space { bytes: count, inodes: 0 })? {
             self.file = None;
         }

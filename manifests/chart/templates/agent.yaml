@@ -36,9 +36,11 @@ spec:
             - name: SANDBAR_PROBE_IMAGE
               valueFrom:
                 fieldRef: {fieldPath: "metadata.annotations['sandbar.dev/probe-image']"}
-            # Or glibc keeps the buffers of the last download for as long as the agent runs.
+            # Or glibc keeps the buffers of the last download for as long as the agent runs. Its heap shrinks only from
+            # the end, so buffers stay out of it, and no cache may hold a freed piece there.
+            {{- $malloc := list "arena_max=1" "trim_threshold=65536" "top_pad=0" "mmap_threshold=32768" "tcache_count=0" "mxfast=0" }}
             - name: GLIBC_TUNABLES
-              value: glibc.malloc.arena_max=1:glibc.malloc.trim_threshold=65536:glibc.malloc.top_pad=0
+              value: {{ range $malloc }}glibc.malloc.{{ . }}:{{ end }}glibc.pthread.stack_cache_size=0
             {{- include "sandbar.env" (dict
               "LOG_FORMAT" .Values.logs.format
               "LOG_LEVEL" .Values.logs.level
