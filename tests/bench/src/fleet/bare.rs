@@ -27,12 +27,22 @@ pub fn time(cluster: &Cluster, size: u32, writes: &[Request]) -> Result<Duration
     Ok(took * total / count)
 }
 
+/// Their names make every write to a SandboxNode slower than it was before the upgrade.
+pub fn forget_outdated_sandboxes(cluster: &Cluster, size: u32) -> Result<()> {
+    let (client, patch) = (cluster.client(), json!({"status": {"outdatedSandboxes": {"versions": null}}}));
+    let forget = async |index| send(&client, Method::PATCH, &(report(index) + "/status"), &patch).await.map(drop);
+    for_each(cluster, 0..size, forget).map(drop)
+}
+
+fn report(index: u32) -> String {
+    format!("/apis/sandbar.dev/v1alpha1/sandboxnodes/{}", objects::name(index))
+}
+
 /// Each changes one field, in an object of the same kind as one of the `real` writes did.
 fn write(cluster: &Cluster, size: u32, real: &[Request], numbers: Range<u32>) -> Result<()> {
     let client = cluster.client();
     for_each(cluster, numbers, async |index| {
-        let name = objects::name(index % size);
-        let report = format!("/apis/sandbar.dev/v1alpha1/sandboxnodes/{name}");
+        let (name, report) = (objects::name(index % size), report(index % size));
         // The API server skips a write that repeats what an earlier baseline wrote.
         let value = fastrand::u32(..).to_string();
         let annotation = json!({"metadata": {"annotations": {"bare": value}}});

@@ -79,14 +79,13 @@ pub fn measure(size: u32, smaller: Option<Cost>) -> Result<(Table, Cost)> {
 
     let Fleet { controller, agents, mut table, .. } = fleet;
     drop((controller, agents));
-    let among_sandboxes = format!("An upgrade, with {} sandboxes on each node", worker::SANDBOXES);
-    for (what, took, writes) in [
-        ("Whole rollout at `maxUnavailable: 10%`", rollout.took, rollout.writes),
-        (&among_sandboxes, upgrade, upgrade_writes),
-    ] {
+    let mut compare = |what: &str, took, writes: &[Request]| {
         let of = format!("for {} bare writes", writes.len());
-        table.compare(what, took, (bare::time(cluster, size, &writes)?, &of), 1.5);
-    }
+        bare::time(cluster, size, writes).map(|bare| table.compare(what, took, (bare, &of), 1.5))
+    };
+    compare(&format!("An upgrade, with {} sandboxes on each node", worker::SANDBOXES), upgrade, &upgrade_writes)?;
+    bare::forget_outdated_sandboxes(cluster, size)?;
+    compare("Whole rollout at `maxUnavailable: 10%`", rollout.took, &rollout.writes)?;
     Ok((table, rollout.cost))
 }
 
