@@ -19,7 +19,7 @@ pub use detect::{Kubelet, Overrides, detect, kubelet_settings, registry_settings
 pub use edit::glob::matches as glob_matches;
 pub use edit::masked_diff;
 pub use plan::plan;
-pub use planner::Planner;
+pub use planner::{Planner, Planning};
 pub use runtimes::unit_drop_in;
 pub use shim::{SHIM_CONFIG_FILE, ShimConfig, ShimFile, render_nydus_config, render_shim_config};
 pub use types::{

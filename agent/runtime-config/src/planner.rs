@@ -18,8 +18,17 @@ pub struct Planner {
     known: VecDeque<(u64, Answers, Plan)>,
 }
 
-/// All that a plan asked of the files, with the hash of each answer.
-type Answers = BTreeSet<(Question, PathBuf, u64)>;
+/// Plans for one state of the files, which must not be edited while it lives.
+pub struct Planning<'a> {
+    planner: &'a mut Planner,
+    files: &'a dyn Files,
+    /// Plans for several targets rest on mostly the same files.
+    confirmed: Answers,
+}
+
+/// Its hash, and what was asked of which file.
+type Answer = (u64, Question, PathBuf);
+type Answers = BTreeSet<Answer>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Question {
@@ -31,21 +40,32 @@ enum Question {
 }
 
 impl Planner {
-    /// The same as [`plan`]. Every file that an earlier plan rests on is read again before that plan is given.
-    pub fn plan(&mut self, runtime: &Runtime, files: &dyn Files, wanted: &Wanted) -> Result<Plan> {
-        let (key, hasher) = (self.hasher.hash_one((runtime, wanted)), &self.hasher);
-        let recorder = || Recorder { files, hasher, answers: RefCell::default() };
-        let known = self.known.iter().position(|it| it.0 == key).and_then(|index| self.known.remove(index));
-        let (answers, plan) = match known {
-            Some((_, answers, plan)) if recorder().ask_again(&answers) == answers => (answers, plan),
+    pub fn over<'a>(&'a mut self, files: &'a dyn Files) -> Planning<'a> {
+        Planning { planner: self, files, confirmed: Answers::new() }
+    }
+}
+
+impl Planning<'_> {
+    /// The same as [`plan`]. A plan of an earlier `Planning` is given only if its files still read the same.
+    pub fn plan(&mut self, runtime: &Runtime, wanted: &Wanted) -> Result<Plan> {
+        let Planner { hasher, known } = &mut *self.planner;
+        let key = hasher.hash_one((runtime, wanted));
+        let recorder = || Recorder { files: self.files, hasher, answers: RefCell::default() };
+        let earlier = known.iter().position(|it| it.0 == key).and_then(|index| known.remove(index));
+        if let Some((_, answers, _)) = &earlier {
+            let fresh = recorder().ask_again(answers.difference(&self.confirmed));
+            self.confirmed.extend(fresh);
+        }
+        let (answers, plan) = match earlier {
+            Some((_, answers, plan)) if answers.is_subset(&self.confirmed) => (answers, plan),
             _ => {
                 let recorder = recorder();
                 let plan = plan(runtime, &recorder, wanted)?;
                 (recorder.answers.into_inner(), plan)
             }
         };
-        self.known.push_front((key, answers, plan.clone()));
-        self.known.truncate(KEPT);
+        known.push_front((key, answers, plan.clone()));
+        known.truncate(KEPT);
         Ok(plan)
     }
 }
@@ -57,8 +77,8 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    fn ask_again(self, earlier: &Answers) -> Answers {
-        for (question, path, _) in earlier {
+    fn ask_again<'a>(self, earlier: impl Iterator<Item = &'a Answer>) -> Answers {
+        for (_, question, path) in earlier {
             let _ = match question {
                 Question::Read => self.read(path).is_ok(),
                 Question::List => self.list(path).is_ok(),
@@ -72,7 +92,7 @@ impl Recorder<'_> {
 
     fn record<T: Hash>(&self, question: Question, path: &Path, answer: io::Result<T>) -> io::Result<T> {
         let hash = self.hasher.hash_one(answer.as_ref().map_err(ToString::to_string));
-        self.answers.borrow_mut().insert((question, path.to_owned(), hash));
+        self.answers.borrow_mut().insert((hash, question, path.to_owned()));
         answer
     }
 }

@@ -66,7 +66,7 @@ impl Executor<'_> {
     /// Planned anew, since someone may have saved the file after it was observed.
     fn plan_edits(&self, extensions: &[ResolvedExtension]) -> Result<Vec<Backup>> {
         let (runtime, version) = self.runtime()?;
-        let edits = handlers::plan(self.host, &mut <_>::default(), runtime, version, extensions)?.edits.into_iter();
+        let edits = handlers::plan(self.host, runtime, version, extensions)?.edits.into_iter();
         edits
             .map(|edit| {
                 let after = edit.content.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
@@ -99,9 +99,7 @@ impl Executor<'_> {
     /// The option that we set for Kata keeps the next CRI-O from making its storage private, and undoes nothing.
     pub(super) fn share_storage(&self, subject: &Resolved) {
         let crio = self.runtime().ok().filter(|(runtime, _)| runtime.is_crio());
-        let plan = crio.and_then(|(crio, version)| {
-            handlers::plan(self.host, &mut <_>::default(), crio, version, &subject.extensions).ok()
-        });
+        let plan = crio.and_then(|(crio, version)| handlers::plan(self.host, crio, version, &subject.extensions).ok());
         let Some(dir) = plan.and_then(|plan| plan.shared_mount) else { return };
         let script = r#"! mountpoint -q "$0" || mount --make-shared "$0""#;
         let command = ["sh", "-c", script, &dir.to_string_lossy()];

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use sandbar_api::{Reason, Target};
 use sandbar_payload::Integrity;
-use sandbar_runtime_config::{OthersConfig, Plan, Planner};
+use sandbar_runtime_config::{OthersConfig, Plan, Planning};
 
 use super::eligibility;
 use crate::host::Host;
@@ -26,7 +26,7 @@ pub(super) struct Comparison<'a> {
     pub state: &'a State,
     pub runtime: &'a ObservedRuntime,
     pub background: &'a Background<'a>,
-    pub planner: &'a mut Planner,
+    pub planning: Planning<'a>,
     pub unaudited: Vec<PathBuf>,
     /// The same for every target.
     pub others: Option<OthersConfig>,
@@ -161,7 +161,8 @@ impl Comparison<'_> {
 
     fn config_edits(&mut self, resolved: &Resolved, blocker: &mut Blocker) -> Option<Plan> {
         let (runtime, version) = self.runtime.runtime.as_ref().zip(self.runtime.version.as_ref())?;
-        let plan = blocker.or(handlers::plan(self.host, self.planner, runtime, version, &resolved.extensions))?;
+        let plan =
+            blocker.or(handlers::plan_in(self.host, &mut self.planning, runtime, version, &resolved.extensions))?;
         // The backup for a rollback is text.
         if let Some(error) = plan.edits.iter().find_map(|edit| self.host.root.read_text(&edit.path).err()) {
             blocker.0.get_or_insert(Error::new(Reason::RuntimeConfigUnsafe, error.message + "; save it as UTF-8"));

@@ -32,9 +32,9 @@ pub fn observe(
 ) -> Observed {
     let state = store.state();
     let runtime = finder.look(host, settings, state.change.as_ref());
-    let (planner, unaudited) = (&mut finder.planner, Vec::new());
+    let (planning, unaudited) = (finder.planner.over(host.root), Vec::new());
     let mut comparison =
-        diff::Comparison { host, state, runtime: &runtime, background, planner, unaudited, others: None };
+        diff::Comparison { host, state, runtime: &runtime, background, planning, unaudited, others: None };
     let mut needs = needs::Needs::new(host, &runtime, &mut finder.answers);
     let next = spec.and_then(|spec| spec.next.as_ref()).map(|next| needs.narrow(next, state));
     let desired = spec.and_then(|spec| spec.desired.as_ref()).map(|desired| needs.narrow(&desired.target(), state));

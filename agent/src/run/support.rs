@@ -72,7 +72,7 @@ pub(super) fn answer(
 }
 
 fn configs(host: Host, runtime: &Runtime) -> BTreeMap<PathBuf, String> {
-    let read = handlers::plan(host, &mut <_>::default(), runtime, "", &[]).map(|plan| plan.watch).unwrap_or_default();
+    let read = handlers::plan(host, runtime, "", &[]).map(|plan| plan.watch).unwrap_or_default();
     let paths = read.into_iter().chain([runtime.config.clone()]);
     paths.filter_map(|path| Some((path.clone(), host.root.read_text(&path).ok()??))).collect()
 }

@@ -165,7 +165,12 @@ impl Host {
         let fresh = plan(&self.runtime, &self.disk, &wanted);
         // One planner sees all of a test's hosts and edits, and must never give a plan that is out of date.
         thread_local!(static PLANNER: RefCell<Planner> = RefCell::default());
-        assert_eq!(PLANNER.with_borrow_mut(|planner| planner.plan(&self.runtime, &self.disk, &wanted)), fresh);
+        let nothing = Wanted { handlers: &[], ..wanted };
+        PLANNER.with_borrow_mut(|planner| {
+            let mut planning = planner.over(&self.disk);
+            assert_eq!(planning.plan(&self.runtime, &nothing), plan(&self.runtime, &self.disk, &nothing));
+            assert_eq!(planning.plan(&self.runtime, &wanted), fresh);
+        });
         fresh
     }
 

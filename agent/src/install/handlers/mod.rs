@@ -11,7 +11,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sandbar_api::{Handler, Reason, Runtime};
-use sandbar_runtime_config::{self as runtime_config, Plan, Planner, SHIM_CONFIG_FILE, ShimConfig, ShimKind, Wanted};
+use sandbar_runtime_config::{
+    self as runtime_config, Plan, Planner, Planning, SHIM_CONFIG_FILE, ShimConfig, ShimKind, Wanted,
+};
 
 use super::{method, snapshotters};
 use crate::host::Host;
@@ -27,7 +29,16 @@ pub struct NodeTraits {
 /// The edits that make the container runtime's config register these extensions' handlers.
 pub fn plan(
     host: Host,
-    planner: &mut Planner,
+    runtime: &runtime_config::Runtime,
+    version: &str,
+    extensions: &[ResolvedExtension],
+) -> Result<Plan> {
+    plan_in(host, &mut Planner::default().over(host.root), runtime, version, extensions)
+}
+
+pub fn plan_in(
+    host: Host,
+    planning: &mut Planning,
     runtime: &runtime_config::Runtime,
     version: &str,
     extensions: &[ResolvedExtension],
@@ -37,7 +48,7 @@ pub fn plan(
     let (handlers, own_dir) = (handlers.collect::<Vec<_>>(), host.layout.current());
     let mut plan = |shipped_files: &[PathBuf]| {
         let wanted = Wanted { handlers: &handlers, own_dir: &own_dir, shipped_files, version };
-        planner.plan(runtime, host.root, &wanted).map_err(Error::from)
+        planning.plan(runtime, &wanted).map_err(Error::from)
     };
     match plan(&[]) {
         // Listing a package's files is slow, and only a conflict needs them.
