@@ -145,7 +145,7 @@ pub struct ConfigVersions {
 }
 
 /// The agent's request for a grant.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NextStatus {
     /// The version that the request is for.
@@ -168,7 +168,7 @@ pub struct NextStatus {
 }
 
 /// How far a node is with preparing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum NextState {
     Preparing,
     Prepared,

@@ -2,7 +2,7 @@
 
 use sandbar_api::Reason;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Cause {
     pub reason: Reason,
     pub message: String,

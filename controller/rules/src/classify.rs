@@ -223,7 +223,7 @@ impl Classifier<'_> {
         let (next, prepare) = (self.found.spec.next.clone(), Request::Prepare { is_up: context.is_up() });
         let contribution = self.found.contribution(pool);
         let request = Request::of(&context).or(awaits_download.then_some(prepare));
-        contribution.request = request.map(|request| (request, node.zone().into()));
+        contribution.request = request.map(|request| (request, node.zone()));
         context.count_download(next.as_ref().map(|next| next.config_version.as_str()), contribution);
         context.fill_in(contribution);
         context.count_outdated(contribution);

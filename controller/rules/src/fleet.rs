@@ -16,8 +16,7 @@ use crate::history::History;
 use crate::intern::{Labels, Name};
 use crate::node::{NodeInfo, PodView};
 use crate::plan::Plan;
-use crate::sandbox_node::SandboxNodeInfo;
-use crate::spec::SpecParts;
+use crate::sandbox_node::{SandboxNodeInfo, SharedParts};
 use crate::window::Opening;
 
 #[derive(Clone, Default)]
@@ -72,7 +71,7 @@ impl Fleet {
         let agents: Option<BTreeSet<_>> =
             objects.agents.as_ref().map(|pods| pods.iter().filter_map(|pod| PodView::from(*pod).agent()).collect());
         let stored: BTreeMap<_, _> = objects.sandbox_nodes.iter().map(|it| (name(&it.metadata.name), *it)).collect();
-        let (mut labels, mut parts, mut all) = (Labels::default(), SpecParts::default(), Vec::new());
+        let (mut labels, mut parts, mut all) = (Labels::default(), SharedParts::default(), Vec::new());
         for node in &objects.nodes {
             let name = name(&node.metadata.name);
             let is_overdue = said(&name, Reason::NodeDeadlineExceeded);

@@ -10,7 +10,7 @@ use sandbar_api::keys::{HOLD_ANNOTATION, OWNED_ANNOTATION, RETRY_ANNOTATION, VER
 use sandbar_api::text;
 use serde::Deserialize;
 
-use crate::intern::{Label, Labels};
+use crate::intern::{Label, Labels, Name};
 
 const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 
@@ -33,7 +33,7 @@ impl NodeInfo {
     pub fn new(NodeView { mut metadata, spec, status }: NodeView, labels: &mut Labels) -> Self {
         Self {
             uid: metadata.uid,
-            labels: metadata.labels.into_iter().map(|label| labels.intern(label)).collect(),
+            labels: metadata.labels.into_iter().map(|(key, value)| labels.intern((key.into(), value.into()))).collect(),
             taints: spec.taints.into_iter().flatten().map(|taint| taint.key).collect(),
             ready: status.is_ready(),
             hold: metadata.annotations.remove(HOLD_ANNOTATION),
@@ -55,15 +55,16 @@ impl NodeInfo {
         })
     }
 
-    pub(crate) fn zone(&self) -> &str {
-        self.label(ZONE_LABEL).map_or("", String::as_str)
+    pub(crate) fn zone(&self) -> Name {
+        self.label(ZONE_LABEL).cloned().unwrap_or_default()
     }
 
     pub(crate) fn matches(&self, selector: &LabelSelector) -> bool {
-        selector.match_labels.iter().flatten().all(|(key, value)| self.label(key) == Some(value))
+        selector.match_labels.iter().flatten().all(|(key, value)| self.has_label(key, value))
             && selector.match_expressions.iter().flatten().all(|expression| {
                 let value = self.label(&expression.key);
-                let is_listed = expression.values.iter().flatten().any(|listed| Some(listed) == value);
+                let is_listed =
+                    expression.values.iter().flatten().any(|listed| self.has_label(&expression.key, listed));
                 match expression.operator.as_str() {
                     "In" => is_listed,
                     "NotIn" => !is_listed,
@@ -73,8 +74,12 @@ impl NodeInfo {
             })
     }
 
-    fn label(&self, key: &str) -> Option<&String> {
-        let index = self.labels.binary_search_by(|label| label.0.as_str().cmp(key)).ok()?;
+    fn has_label(&self, key: &str, value: &str) -> bool {
+        self.label(key).is_some_and(|found| **found == *value)
+    }
+
+    fn label(&self, key: &str) -> Option<&Name> {
+        let index = self.labels.binary_search_by(|label| (*label.0).cmp(key)).ok()?;
         Some(&self.labels[index].1)
     }
 }

@@ -1,6 +1,7 @@
 //! What is kept of a SandboxNode.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use sandbar_api::conditions::{self, AVAILABLE, DEGRADED, METADATA_APPLIED, PROGRESSING};
@@ -12,6 +13,7 @@ use sandbar_api::{
 use serde_json::Value;
 
 use crate::cause::Cause;
+use crate::intern::{Many, Name};
 use crate::spec::{NodeSpec, SpecParts};
 
 #[derive(Debug, Default)]
@@ -22,7 +24,7 @@ pub struct SandboxNodeInfo {
     /// Of an unreadable object, only the Node's UID and the pool.
     pub spec: NodeSpec,
     pub report: Report,
-    pub unreadable: Option<Unread>,
+    pub unreadable: Option<Box<Unread>>,
     /// An earlier SandboxNode was deleted, and the agent has not reported since.
     pub lost: Option<Lost>,
 }
@@ -56,11 +58,11 @@ pub struct Unread {
 pub struct Report {
     pub answers_spec: bool,
     pub phase: Option<Phase>,
-    pub current: Option<String>,
-    pub next: Option<Box<NextStatus>>,
-    pub repair: Option<Box<NextStatus>>,
-    pub installed_handlers: Box<[String]>,
-    pub omitted_handlers: Box<[String]>,
+    pub current: Option<Name>,
+    pub next: Option<Arc<NextStatus>>,
+    pub repair: Option<Arc<NextStatus>>,
+    pub installed_handlers: Arc<Vec<String>>,
+    pub omitted_handlers: Arc<Vec<String>>,
     pub finished: Option<(i64, Timestamp)>,
     pub released: Option<i64>,
     pub failure: Option<Box<Failure>>,
@@ -72,10 +74,10 @@ pub struct Report {
     pub serving: bool,
     pub unproven: bool,
     pub available: bool,
-    pub unavailable: Option<Box<Cause>>,
-    pub progressing: Option<Box<Cause>>,
-    pub degraded: Option<Box<Cause>>,
-    pub metadata_trouble: Option<Box<Cause>>,
+    pub unavailable: Option<Arc<Cause>>,
+    pub progressing: Option<Arc<Cause>>,
+    pub degraded: Option<Arc<Cause>>,
+    pub metadata_trouble: Option<Arc<Cause>>,
 }
 
 #[derive(Debug)]
@@ -85,10 +87,20 @@ pub struct Failure {
     pub cause: Cause,
 }
 
+/// The parts that SandboxNodes share. In a rollout, thousands of agents say the same.
+#[derive(Default)]
+pub struct SharedParts {
+    spec: SpecParts,
+    versions: Many<str>,
+    requests: Many<NextStatus>,
+    causes: Many<Cause>,
+    handlers: Many<Vec<String>>,
+}
+
 impl SandboxNodeInfo {
-    pub fn new(node: SandboxNode, parts: &mut SpecParts) -> Self {
+    pub fn new(node: SandboxNode, parts: &mut SharedParts) -> Self {
         let SandboxNode { metadata, spec, status } = node;
-        let mut report = status.map(|status| Report::new(status, metadata.generation)).unwrap_or_default();
+        let mut report = status.map(|status| Report::new(status, metadata.generation, parts)).unwrap_or_default();
         report.accepted.take_if(|_| spec.desired.is_some());
         let mark = metadata.annotations.as_ref().and_then(|all| all.get(RECREATED_ANNOTATION));
         let lost = mark.map(|mark| if mark == Lost::Idle.annotation() { Lost::Idle } else { Lost::InSlot });
@@ -96,7 +108,7 @@ impl SandboxNodeInfo {
             uid: metadata.uid.unwrap_or_default(),
             resource_version: metadata.resource_version.unwrap_or_default(),
             terminating: metadata.deletion_timestamp.is_some(),
-            spec: NodeSpec::new(spec, parts),
+            spec: NodeSpec::new(spec, &mut parts.spec),
             lost: lost.filter(|_| report.phase.is_none()),
             report,
             unreadable: None,
@@ -128,7 +140,7 @@ impl SandboxNodeInfo {
                 finished: grant["id"].as_i64().zip(finished_at).filter(|_| takes_slot && is_finished),
                 ..Report::default()
             },
-            unreadable: Some(Unread { error: text::message(error), holds_slot: takes_slot && !is_finished }),
+            unreadable: Some(Box::new(Unread { error: text::message(error), holds_slot: takes_slot && !is_finished })),
             lost: None,
         }
     }
@@ -179,10 +191,10 @@ impl SandboxNodeInfo {
 }
 
 impl Report {
-    fn new(status: SandboxNodeStatus, generation: Option<i64>) -> Self {
-        let cause_if = |type_: &str, value: &str| {
+    fn new(status: SandboxNodeStatus, generation: Option<i64>, parts: &mut SharedParts) -> Self {
+        let mut cause_if = |type_: &str, value: &str| {
             let condition = conditions::find(&status.conditions, type_).filter(|it| it.status == value)?;
-            Some(Box::new(Cause::new(condition.reason.as_str().into(), text::message(&condition.message))))
+            Some(parts.causes.intern(Cause::new(condition.reason.as_str().into(), text::message(&condition.message))))
         };
         let versions = status.config_version.clone().unwrap_or_default();
         let accepted = status.accepted_grant.and_then(|grant| {
@@ -207,11 +219,13 @@ impl Report {
             progressing: cause_if(PROGRESSING, "True"),
             degraded: cause_if(DEGRADED, "True"),
             metadata_trouble: cause_if(METADATA_APPLIED, "False"),
-            current: status.config_version.and_then(|versions| versions.current),
-            next: status.next.map(Box::new),
-            repair: status.repair.map(Box::new),
-            installed_handlers: status.installed_handlers.into(),
-            omitted_handlers: status.omitted_handlers.into_iter().map(|it| it.name).collect(),
+            current: status.config_version.and_then(|versions| Some(parts.versions.intern(versions.current?))),
+            next: status.next.map(|it| parts.requests.intern(it)),
+            repair: status.repair.map(|it| parts.requests.intern(it)),
+            installed_handlers: parts.handlers.intern(status.installed_handlers),
+            omitted_handlers: parts
+                .handlers
+                .intern(status.omitted_handlers.into_iter().map(|it| it.name).collect::<Vec<_>>()),
             finished: status.finished.map(|finished| (finished.grant, finished.at.0)),
             released: status.released_grant,
             failure: status.last_failure.map(|it| {
@@ -235,7 +249,7 @@ impl Report {
 
 /// Whether something of sandbar's is on the node's host, or on its way there.
 pub fn is_installed(node: &SandboxNode) -> bool {
-    !SandboxNodeInfo::new(node.clone(), &mut SpecParts::default()).is_clean()
+    !SandboxNodeInfo::new(node.clone(), &mut SharedParts::default()).is_clean()
 }
 
 /// The handlers that sandbar has registered on the node or is about to, whether or not they work.

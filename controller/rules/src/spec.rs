@@ -9,7 +9,7 @@ use sandbar_api::{
 use serde_json::{Value, json};
 
 use crate::catalog::Catalog;
-use crate::intern::{Few, Name};
+use crate::intern::{Few, Many, Name};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeSpec {
@@ -36,14 +36,15 @@ pub struct NodeTemplate {
 
 /// The parts that specs share.
 #[derive(Default)]
-pub struct SpecParts {
+pub(crate) struct SpecParts {
+    pools: Many<str>,
     targets: Few<Target>,
     templates: Few<NodeTemplate>,
     classes: Few<BTreeMap<String, String>>,
 }
 
 impl NodeSpec {
-    pub fn new(spec: SandboxNodeSpec, parts: &mut SpecParts) -> Self {
+    pub(crate) fn new(spec: SandboxNodeSpec, parts: &mut SpecParts) -> Self {
         let template = NodeTemplate {
             metadata: spec.node_metadata,
             startup_taints: spec.startup_taints,
@@ -52,7 +53,7 @@ impl NodeSpec {
         };
         Self {
             node_uid: spec.node_uid,
-            pool: spec.pool.map(Into::into),
+            pool: spec.pool.map(|pool| parts.pools.intern(pool)),
             desired: spec.desired.map(|Desired { state, config_version, extensions, grant }| {
                 (parts.targets.intern(Target { state, config_version, extensions }), grant)
             }),

@@ -22,7 +22,7 @@ use crate::{Backoff, REQUEST_TIMEOUT, RequestError};
 /// Below the 240 seconds after which common load balancers drop a quiet connection without a word.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(200);
 /// A page is held whole while it is parsed, and Nodes are large.
-const PAGE_SIZE: u32 = 250;
+const PAGE_SIZE: u32 = 100;
 /// A watch that has lasted this long starts its backoff over.
 const STABLE_AFTER: Duration = Duration::from_mins(1);
 

@@ -27,7 +27,7 @@ pub struct Entry {
     pub pods: u32,
     pub ready_pods: u32,
     pub pending: PendingWrite,
-    claim: Option<Claim>,
+    claim: Option<Box<Claim>>,
     highest_grant: i64,
     pub silent_since: Option<Timestamp>,
     /// What it has added to pools' counts.
@@ -219,7 +219,7 @@ impl Entry {
         };
         let write = outbox.draft(Kind::SandboxNode, name, patch(stored, &spec), format!("pool {pool} has it {what}"));
         let version = request.grant().and(spec.desired_target()).map(|target| target.config_version.clone());
-        self.claim = Some(Claim { write: write.id, pool: pool.clone(), turn: Some((request, version)) });
+        self.claim = Some(Box::new(Claim { write: write.id, pool: pool.clone(), turn: Some((request, version)) }));
         Some(Write { granted_by: request.grant().map(|_| pool.to_string()), ..write })
     }
 
@@ -247,7 +247,7 @@ impl Entry {
         };
         let write = outbox.draft(Kind::SandboxNode, name, action, why);
         // An earlier claim stands for as long as its write may yet be stored.
-        self.claim = self.claim.take().or(pool.map(|pool| Claim { write: write.id, pool, turn: None }));
+        self.claim = self.claim.take().or(pool.map(|pool| Box::new(Claim { write: write.id, pool, turn: None })));
         Some(Write { is_fence, ..write })
     }
 

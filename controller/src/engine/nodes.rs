@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use sandbar_api::SandboxNode;
-use sandbar_rules::{Catalog, Labels, Name, NodeInfo, NodeView, Plans, PodView, Request, SandboxNodeInfo, SpecParts};
+use sandbar_rules::{Catalog, Labels, Name, NodeInfo, NodeView, Plans, PodView, Request, SandboxNodeInfo, SharedParts};
 use sandbar_service::watch::Object;
 
 use super::input::Kind;
@@ -21,7 +21,7 @@ pub struct Nodes {
     pods: HashMap<Name, (Name, bool)>,
     plans: Plans,
     labels: Labels,
-    parts: SpecParts,
+    parts: SharedParts,
     touched: BTreeSet<Name>,
     with_updates: BTreeSet<Name>,
     timers: BTreeSet<(Timestamp, Name)>,
@@ -53,7 +53,7 @@ impl Nodes {
         let entry = self.touch(&node);
         entry.pods += 1;
         entry.ready_pods += u32::from(is_ready);
-        self.pods.insert(object.name.into(), (node.into(), is_ready));
+        self.pods.insert(object.name.into(), (self.shared_name(&node), is_ready));
     }
 
     pub fn set_sandbox_node(&mut self, object: Object<SandboxNode>, now: Timestamp) {
@@ -98,8 +98,12 @@ impl Nodes {
         (self.plans, self.touched) = (plans, self.entries.keys().cloned().collect());
     }
 
+    fn shared_name(&self, name: &str) -> Name {
+        self.entries.get_key_value(name).map_or_else(|| name.into(), |(name, _)| Name::clone(name))
+    }
+
     fn touch(&mut self, name: &str) -> &mut Entry {
-        let name = self.entries.get_key_value(name).map_or_else(|| name.into(), |(name, _)| Name::clone(name));
+        let name = self.shared_name(name);
         self.touched.insert(name.clone());
         self.entries.entry(name).or_default()
     }
