@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use sandbar_api::Reason;
@@ -12,7 +13,7 @@ use super::probe;
 use crate::cluster::Cluster;
 use crate::host::{Host, System};
 use crate::install::payload;
-use crate::model::{Action, Error, Job, Observed, Output, Result, Settings, Transfer};
+use crate::model::{Action, Error, Job, Observed, Output, Result, Settings, Transfer, later};
 
 /// Runs a job. The simulation does so inline, or never.
 pub type Spawn = Box<dyn Fn(&Job, Box<dyn FnOnce() + Send>) + Send>;
@@ -90,15 +91,23 @@ impl Jobs {
     }
 
     /// Says whether it did. One probe runs at a time, and one job on a payload.
-    pub fn start(&mut self, action: &Action, host: Host, world: World, observed: &Observed) -> bool {
+    pub fn start(
+        &mut self,
+        action: &Action,
+        host: Host,
+        world: World,
+        observed: &Observed,
+        pod_delay: Duration,
+    ) -> bool {
         let is_free =
             |job: &&Job| !self.running.iter().any(|it| it.action.job().is_some_and(|it| it.competes_with(job)));
         let Some(job) = action.job().filter(is_free) else { return false };
         let (cancelled, (sender, result)) = (Arc::<AtomicBool>::default(), mpsc::channel());
         let transfer = Arc::new(Mutex::new(Transfer::begun(host.system.now())));
+        let delay = if matches!(job, Job::Probe(_)) { pod_delay } else { Duration::ZERO };
         self.running.push(Running {
             action: action.clone(),
-            began: host.system.now(),
+            began: later(host.system.now(), delay),
             cancelled: cancelled.clone(),
             transfer: transfer.clone(),
             result,
@@ -122,7 +131,10 @@ impl Jobs {
                         .map(|()| Output::Nothing)
                 }
                 Job::Audit(dir) => Ok(payload::audit(host, dir).map_or(Output::Nothing, Output::Damage)),
-                Job::Probe(it) => probe::run(host, &world, (it, subject.version()), &runtime, &cancelled),
+                Job::Probe(it) => {
+                    host.system.sleep(delay);
+                    probe::run(host, &world, (it, subject.version()), &runtime, &cancelled)
+                }
             });
         };
         (self.spawn)(job, Box::new(work));

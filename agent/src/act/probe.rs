@@ -27,6 +27,9 @@ pub(super) fn run(
     observed: &ObservedRuntime,
     cancelled: &dyn Fn() -> bool,
 ) -> Result<Output> {
+    if cancelled() {
+        return Err(Error::no_probe("it was broken off"));
+    }
     let runtime = observed.runtime.as_ref().zip(observed.cri.as_ref().ok().map(|cri| &cri.invocation));
     let (cluster, (runtime, invocation)) =
         world.cluster.as_ref().zip(runtime).ok_or_else(|| Error::no_probe("nothing answers"))?;

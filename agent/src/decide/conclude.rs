@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use sandbar_api::Reason;
 
 use super::memory::Memory;
-use super::proof;
+use super::{proof, reconnect};
 use crate::model::{Action, ChangeEvent, Error, Event, Job, Output, Purpose, Result, State, Step, later};
 
 /// A node that takes longer than this to go down is not going down.
@@ -14,6 +14,7 @@ const SHUTDOWN: Duration = Duration::from_mins(5);
 
 pub struct Moment {
     pub now: Timestamp,
+    pub took: Duration,
     /// From 0 to 1.
     pub chance: f64,
     /// Or systemd does not answer.
@@ -26,8 +27,11 @@ pub fn conclude(
     state: &State,
     action: &Action,
     output: Result<Output>,
-    Moment { now, chance, is_shutting_down }: Moment,
+    Moment { now, took, chance, is_shutting_down }: Moment,
 ) -> (Result<()>, Option<Event>) {
+    if matches!(action.step, Step::RestartRuntime) {
+        memory.kubelet_back_at = Some(reconnect::expected_at(took, now));
+    }
     let result = match (action.job(), output) {
         (Some(Job::Probe(probe)), Ok(output)) => proof::record(memory, state, action, probe, output),
         (_, output) => output.map(|output| succeeded(memory, action, output, now)),

@@ -29,6 +29,8 @@ pub struct Memory {
     /// When the agent made its first pass.
     pub started: Option<Timestamp>,
     pub(super) reboot_requested: bool,
+    /// When it should have reconnected to the container runtime that was last restarted.
+    pub(super) kubelet_back_at: Option<Timestamp>,
     /// The config that the container runtime's program last found in order.
     pub(super) checked_config: Option<LoadedConfig>,
 

@@ -17,6 +17,7 @@ mod others;
 mod outdated;
 mod prepare;
 mod proof;
+mod reconnect;
 mod repair;
 mod rollback;
 mod scheduling;
@@ -48,6 +49,8 @@ pub struct Plan {
     pub is_silent: bool,
     /// The jobs that should be running. Any other is cancelled.
     pub jobs: Vec<Action>,
+    /// How long a probe that starts now waits before it makes its pod.
+    pub pod_delay: Duration,
     pub node: NodeEdit,
     pub status: SandboxNodeStatus,
     pub requeue: Requeue,
@@ -107,6 +110,7 @@ pub fn decide(context: &Context) -> Plan {
         action,
         is_silent,
         jobs,
+        pod_delay: reconnect::pod_delay(context),
         node,
         status,
         requeue: Requeue { at: requeue, poll: poll.unwrap_or(POLL).min(POLL) },

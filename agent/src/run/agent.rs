@@ -148,7 +148,7 @@ impl Agent {
                 self.account(action, Err(error), system.now());
                 return Pass::Again;
             }
-            self.jobs.start(action, host, self.world.clone(), &observed);
+            self.jobs.start(action, host, self.world.clone(), &observed, plan.pod_delay);
         }
         if plan.jobs.is_empty() {
             self.memory.rest();
@@ -256,16 +256,16 @@ impl Agent {
     fn account(&mut self, action: &Action, output: Result<Output>, began: Timestamp) {
         let (system, state) = (&self.world.system, self.store.state());
         let (now, step, version) = (system.now(), action.step.name(), action.subject.version());
+        let took = now.duration_since(began).unsigned_abs();
         let is_old_news = self.memory.is_old_news(action, output.as_ref().err());
         let could_fail_change = state.change.is_some() && !matches!(output, Ok(Output::Nothing));
         if let Ok(Output::Pod(PodOutcome::Sandboxed(_), _)) = output {
-            self.metrics.count_probe(action, now.duration_since(began).unsigned_abs());
+            self.metrics.count_probe(action, took);
         }
-        let moment =
-            Moment { now, chance: fastrand::f64(), is_shutting_down: could_fail_change && system.is_shutting_down() };
+        let is_shutting_down = could_fail_change && system.is_shutting_down();
+        let moment = Moment { now, took, chance: fastrand::f64(), is_shutting_down };
         let (result, event) = decide::conclude(&mut self.memory, state, action, output, moment);
 
-        let took = now.duration_since(began).unsigned_abs();
         self.metrics.count(action, &result, took);
         let release = action.subject.target.release();
         let duration = format_args!("{took:.1?}");

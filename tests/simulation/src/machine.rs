@@ -67,6 +67,8 @@ pub(crate) struct State {
     pub allergic: bool,
     pub start_takes: Duration,
     pub answers_from: Timestamp,
+    pub kubelet_back_at: Timestamp,
+    pub early_pods: usize,
     pub activation_takes: Duration,
     pub active_from: Timestamp,
     pub kill_mode: Option<&'static str>,
@@ -224,6 +226,7 @@ impl Machine {
         state.proxy_plugins = proxy_plugins;
         (state.starts, state.served) = (state.starts + 1, served);
         state.answers_from = self.clock.now() + state.start_takes;
+        state.kubelet_back_at = self.clock.now() + crate::probes::kubelet_reconnects_after(state.start_takes);
         state.served.as_ref().map(drop).ok_or_else(|| io::Error::other("the unit failed to start"))
     }
 

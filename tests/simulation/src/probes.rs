@@ -20,7 +20,22 @@ pub enum Obstacle {
     FailingChecks,
 }
 
+/// gRPC's backoff with the settings of the kubelet's CRI client, from a first failure at the start of the outage.
+pub(crate) fn kubelet_reconnects_after(outage: Duration) -> Duration {
+    let (mut next_try, mut pause) = (Duration::ZERO, Duration::from_millis(100));
+    while next_try < outage {
+        next_try += pause;
+        pause = pause.mul_f64(1.6).min(Duration::from_secs(3));
+    }
+    next_try
+}
+
 impl Machine {
+    /// How many pods came before the kubelet had reconnected. A real one would have failed them.
+    pub fn early_pods(&self) -> usize {
+        self.state().early_pods
+    }
+
     pub fn set_obstacle(&self, obstacle: Option<Obstacle>) {
         let mut state = self.state();
         state.obstacle = obstacle;
@@ -59,6 +74,8 @@ impl Machine {
     /// A check whose command is `false` fails.
     pub fn run_probe(&self, probe: &Probe, name: &str) -> (PodOutcome, Option<String>) {
         self.before("a probe");
+        let is_early = self.clock.now() < self.state().kubelet_back_at;
+        self.state().early_pods += usize::from(is_early);
         if let Err(refusal) = self.admit() {
             return (PodOutcome::NoAnswer(refusal.to_string()), None);
         }

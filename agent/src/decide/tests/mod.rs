@@ -171,7 +171,8 @@ impl Case {
 
     /// The next action ended so, long enough ago for any retry to be due.
     fn ended(mut self, output: Result<Output>) -> Self {
-        let moment = Moment { now: NOW - Duration::from_hours(2), chance: 0.0, is_shutting_down: false };
+        let moment =
+            Moment { now: NOW - Duration::from_hours(2), took: Duration::ZERO, chance: 0.0, is_shutting_down: false };
         let action = self.action().unwrap();
         let (_, event) = conclude(&mut self.memory, &self.state, &action, output, moment);
         event.into_iter().fold(self, Self::after)

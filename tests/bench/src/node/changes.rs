@@ -17,6 +17,7 @@ use crate::feed::Feed;
 use crate::table::{percentile, tally};
 
 const STARTUP_TAINT: &str = "example.com/new";
+const SLOW_START: &str = "/run/systemd/system/containerd.service.d/slow.conf";
 const FLOORS: &str = "to stage, restart and run a sandbox";
 
 impl Bench<'_> {
@@ -59,12 +60,28 @@ impl Bench<'_> {
         self.table.compare("An upgrade, from the grant", upgrade, (sandbox, "to run a sandbox"), 1.2);
         self.note_steps();
         self.table.expect_none("Runtime restarts for an upgrade", restarts);
-        self.table.judge("API writes for one enable", &writes.len().to_string(), "", "at most 18", writes.len() <= 18);
+        self.judge_writes("API writes for one enable", &writes);
         self.table.note("- by resource", &tally(&writes));
         self.table.note("API reads for one enable", &tally(&reads));
+        self.disable();
         self.set_sources(&sources);
-        self.wait_for_sources(&sources);
+        self.enable_with_a_slow_runtime()?;
         Ok(floors)
+    }
+
+    /// A busy node's container runtime takes seconds to start, and the kubelet's backoff grows meanwhile.
+    fn enable_with_a_slow_runtime(&mut self) -> Result<()> {
+        self.node.write(SLOW_START, "[Service]\nExecStartPre=/bin/sleep 3\n");
+        self.node.sh("systemctl daemon-reload");
+        let mark = self.cluster.audit_mark();
+        self.time_to_open(|| self.node.join())?;
+        self.judge_writes("API writes for one enable, if containerd takes 3 s to start", &self.writes_for_node(mark));
+        self.node.sh(&format!("rm {SLOW_START} && systemctl daemon-reload"));
+        Ok(())
+    }
+
+    fn judge_writes(&mut self, what: &str, writes: &[Request]) {
+        self.table.judge(what, &writes.len().to_string(), "", "at most 18", writes.len() <= 18);
     }
 
     /// Each is switched off afterwards, so that it takes no CPU from the next.

@@ -22,6 +22,19 @@ fn stays_open(world: &mut World) {
 }
 
 #[test]
+fn no_pod_comes_before_the_kubelet_has_reconnected_to_a_restarted_runtime() {
+    for milliseconds in [30, 110, 270, 950, 2700, 7200, 20_000] {
+        let (mut world, machine) = world("archive", &json!({}));
+        machine.become_slow(Duration::from_millis(milliseconds));
+        for (is_selected, end) in [(true, "Enabled AsExpected"), (false, "Disabled AsExpected")] {
+            world.select(NODE, is_selected);
+            pass(&mut world, 2);
+            assert_eq!((standing(&world).as_str(), machine.early_pods()), (end, 0), "down for {milliseconds} ms");
+        }
+    }
+}
+
+#[test]
 fn a_sandbox_keeps_its_version_and_the_node_stays_open_through_upgrades_and_rollbacks() {
     let (mut world, machine) = enabled("archive");
     machine.set_sandboxes(&["default/old"]);
