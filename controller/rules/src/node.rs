@@ -56,15 +56,14 @@ impl NodeInfo {
     }
 
     pub(crate) fn zone(&self) -> Name {
-        self.label(ZONE_LABEL).cloned().unwrap_or_default()
+        self.shared_label(ZONE_LABEL).cloned().unwrap_or_default()
     }
 
     pub(crate) fn matches(&self, selector: &LabelSelector) -> bool {
-        selector.match_labels.iter().flatten().all(|(key, value)| self.has_label(key, value))
+        selector.match_labels.iter().flatten().all(|(key, value)| self.label(key) == Some(value))
             && selector.match_expressions.iter().flatten().all(|expression| {
                 let value = self.label(&expression.key);
-                let is_listed =
-                    expression.values.iter().flatten().any(|listed| self.has_label(&expression.key, listed));
+                let is_listed = expression.values.iter().flatten().any(|listed| value == Some(listed));
                 match expression.operator.as_str() {
                     "In" => is_listed,
                     "NotIn" => !is_listed,
@@ -74,11 +73,11 @@ impl NodeInfo {
             })
     }
 
-    fn has_label(&self, key: &str, value: &str) -> bool {
-        self.label(key).is_some_and(|found| **found == *value)
+    fn label(&self, key: &str) -> Option<&str> {
+        self.shared_label(key).map(AsRef::as_ref)
     }
 
-    fn label(&self, key: &str) -> Option<&Name> {
+    fn shared_label(&self, key: &str) -> Option<&Name> {
         let index = self.labels.binary_search_by(|label| (*label.0).cmp(key)).ok()?;
         Some(&self.labels[index].1)
     }
